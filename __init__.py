@@ -1,0 +1,3 @@
+"""Foreword: fluent text from a language model, guaranteed to meet a constraint."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Compiles each part of a constraint to a small automaton over characters."""
+
+__all__: list[str] = []

@@ -1,0 +1,149 @@
+"""Automata for included keywords: one clause with its count, or several in order."""
+
+import numpy as np
+
+from ..spellings import APOSTROPHES, fold, ignores_case, spellings
+from ..tree import Clause, Ordered
+from .alphabet import LETTER, MARK, UNSPACED, Symbol, folded_from, kind_of, symbols_for
+from .dfa import Dfa, explore, flags, minimal
+from .trie import ROOT, Trie, WordCount, count_words, may_start, words_worth_counting
+
+# What stands to the left. Each automaton has a start for each, since the prompt decides.
+AT_EDGE, IN_WORD, AFTER_APOSTROPHE = CONTEXTS = range(3)
+# A spelling has been read, and the next characters decide whether it was a whole word.
+ENDED, ENDED_APOSTROPHE, ENDED_S, ENDED_S_APOSTROPHE, WHOLE, JOINED = range(6)
+_ALWAYS_EXPECTED = {*APOSTROPHES, "s", "S"}
+_MET = "met"
+
+Attempt = tuple[int | None, frozenset[int]]  # matches from one start: trie node, and open right edges
+
+
+def context_after(prompt: str) -> int:
+    context = AT_EDGE
+    for char in prompt[-2:]:
+        context = _next_context(context, Symbol(char, kind_of(char)))
+    return context
+
+
+def _next_context(context: int, symbol: Symbol) -> int:
+    if symbol.kind >= MARK:
+        return IN_WORD
+    return AFTER_APOSTROPHE if context == IN_WORD and _is_apostrophe(symbol) else AT_EDGE
+
+
+def _is_apostrophe(symbol: Symbol) -> bool:
+    return symbol.char != "" and symbol.char in APOSTROPHES
+
+
+def _next_edge(edge: int, symbol: Symbol) -> int:
+    if edge in (ENDED, ENDED_S):
+        return JOINED if symbol.kind >= MARK else edge + 1 if _is_apostrophe(symbol) else WHOLE
+    if edge == ENDED_APOSTROPHE and symbol.char in ("s", "S"):
+        return ENDED_S
+    return JOINED if symbol.kind in (LETTER, UNSPACED) else WHOLE
+
+
+class _Matcher:
+    def __init__(self, clause: Clause) -> None:
+        self.trie = Trie(spellings(clause), clause.whole_word)
+        self.any_case, self.position = ignores_case(clause), clause.position
+
+    def variants(self, chars: set[str] | dict[str, int]) -> set[str]:
+        others = folded_from(False, self.any_case)
+        return {variant for char in chars for variant in (char, *others.get(char, ()))}
+
+    def expected(self, node: int | None) -> set[str]:
+        return set() if node is None else self.variants(self.trie.children[node])
+
+    def follow(self, node: int | None, symbol: Symbol) -> int | None:
+        if node is None or not symbol.char:
+            return None
+        return self.trie.children[node].get(fold(symbol.char, False, self.any_case))
+
+    def can_start(self, context: int, words: WordCount, symbol: Symbol) -> bool:
+        if not symbol.char or not may_start(words, self.position):
+            return False
+        joined = context == IN_WORD or (context == AFTER_APOSTROPHE and symbol.kind in (LETTER, UNSPACED))
+        return not (joined and fold(symbol.char, False, self.any_case) in self.trie.needs_left_edge)
+
+
+def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
+    """(automaton, its start in each context). Matches that start at the same place count once."""
+    matcher, cap, wanted = _Matcher(clause), words_worth_counting(clause.position), clause.count
+    State = tuple[int, WordCount, tuple[Attempt, ...], int] | str
+
+    def step(state: State, symbol: Symbol) -> State | None:
+        if isinstance(state, str):
+            return state
+        context, words, attempts, count = state
+        if matcher.can_start(context, words, symbol):
+            attempts += ((ROOT, frozenset()),)
+        kept: list[Attempt] = []
+        for node, edges in attempts:
+            node, edges = matcher.follow(node, symbol), {_next_edge(edge, symbol) for edge in edges} - {JOINED}
+            if node in matcher.trie.ends:
+                edges.add(ENDED if matcher.trie.ends[node] else WHOLE)
+            if WHOLE in edges:
+                count += 1
+            elif edges or node is not None:
+                kept.append((node, frozenset(edges)))
+        if wanted.max is None and count >= wanted.min:
+            return _MET
+        if wanted.max is not None and count > wanted.max:
+            return None
+        return _next_context(context, symbol), count_words(words, symbol, cap), tuple(kept), count
+
+    def attempts(state: State) -> tuple[Attempt, ...]:
+        return () if isinstance(state, str) else state[2]
+
+    def expected(state: State) -> set[str]:
+        return _ALWAYS_EXPECTED.union(matcher.expected(ROOT), *(matcher.expected(n) for n, _ in attempts(state)))
+
+    symbols, alphabet = symbols_for(matcher.variants(matcher.trie.chars()) | _ALWAYS_EXPECTED)
+    starts = [(context, (0, False), (), 0) for context in CONTEXTS]
+    table, states, work = explore(symbols, starts, step, expected, lambda state: 1 + len(attempts(state)))
+    # The end of the text closes every open edge.
+    accept = flags(states, lambda s: s == _MET or s[3] + sum(bool(edges) for _, edges in s[2]) in wanted)
+    dfa, blocks = minimal(alphabet, table, accept, None, work)
+    return dfa, blocks[1:4]
+
+
+def ordered_dfa(ordered: Ordered) -> tuple[Dfa, np.ndarray]:
+    """(automaton, its start in each context), by the subset construction.
+
+    A path is (clauses matched, node in the next one or ROOT while waiting, right edges still open).
+    """
+    matchers = [_Matcher(clause) for clause in ordered.clauses]
+    cap, last = max(words_worth_counting(clause.position) for clause in ordered.clauses), len(matchers)
+    Path = tuple[int, int, frozenset[int]]
+    State = tuple[int, WordCount, frozenset[Path]]
+
+    def step(state: State, symbol: Symbol) -> State:
+        context, words, paths = state
+        reached: set[Path] = set()
+        for done, node, old_edges in paths:
+            edges = frozenset(_next_edge(edge, symbol) for edge in old_edges) - {WHOLE}
+            if JOINED in edges:
+                continue
+            if node == ROOT:
+                reached.add((done, ROOT, edges))
+                if done == last or not matchers[done].can_start(context, words, symbol):
+                    continue
+            if (child := matchers[done].follow(node, symbol)) is not None:
+                reached.add((done, child, edges))
+                if (needs_edge := matchers[done].trie.ends.get(child)) is not None:
+                    reached.add((done + 1, ROOT, edges | {ENDED} if needs_edge else edges))
+        # A path that waits with nothing open can do all that those behind it can.
+        sure = max(done for done, node, edges in reached if node == ROOT and not edges)
+        ahead = frozenset(path for path in reached if path[0] >= sure)
+        return _next_context(context, symbol), count_words(words, symbol, cap), ahead
+
+    def expected(state: State) -> set[str]:
+        return _ALWAYS_EXPECTED.union(*(matchers[done].expected(n) for done, n, _ in state[2] if done < last))
+
+    symbols, alphabet = symbols_for(_ALWAYS_EXPECTED.union(*(m.variants(m.trie.chars()) for m in matchers)))
+    starts = [(context, (0, False), frozenset({(0, ROOT, frozenset())})) for context in CONTEXTS]
+    table, states, work = explore(symbols, starts, step, expected, lambda state: 1 + len(state[2]))
+    accept = flags(states, lambda state: any(done == last for done, _, _ in state[2]))
+    dfa, blocks = minimal(alphabet, table, accept, None, work)
+    return dfa, blocks[1:4]

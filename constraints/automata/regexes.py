@@ -1,0 +1,94 @@
+"""A regex's automaton, by Thompson's construction and then the subset construction."""
+
+from functools import cache
+
+import numpy as np
+
+from ..regex_syntax import END, WORD, Anchor, Chars, Choice, Node, Repeat, Series, Spans, parse_regex
+from .alphabet import Alphabet
+from .dfa import Started, explore, flags, minimal
+from .tables import distinct_rows
+
+# What an anchor sees on either side.
+NOTHING, NEWLINE, WORDLIKE, ANYTHING_ELSE = range(4)
+_FINAL = 0
+State = tuple[frozenset[int], int]  # nodes before their empty moves, and what came last
+
+
+class _Nfa:
+    def __init__(self, tree: Node) -> None:
+        self.nodes: list[tuple[Chars | Anchor | None, list[int]]] = [(None, [])]  # (test, successors)
+        self.start = self._add(tree, _FINAL)
+
+    def _new(self, test: Chars | Anchor | None, successors: list[int]) -> int:
+        self.nodes.append((test, successors))
+        return len(self.nodes) - 1
+
+    def _add(self, node: Node, then: int) -> int:
+        """Where to enter `node` so as to leave it for `then`."""
+        match node:
+            case Chars() | Anchor():
+                return self._new(node, [then])
+            case Series(items):
+                for item in reversed(items):
+                    then = self._add(item, then)
+                return then
+            case Choice(items):
+                return self._new(None, [self._add(item, then) for item in items])
+            case Repeat(item, low, high):
+                entry = then
+                if high is None:
+                    loop = self._new(None, [then])
+                    self.nodes[loop][1].append(body := self._add(item, loop))
+                    entry, low = (body, low - 1) if low else (loop, 0)
+                for _ in range(0 if high is None else high - low):
+                    entry = self._new(None, [self._add(item, entry), then])
+                for _ in range(low):
+                    entry = self._add(item, entry)
+                return entry
+
+    def closure(self, nodes: frozenset[int], before: int, after: int) -> set[int]:
+        seen, stack = set(nodes), list(nodes)
+        while stack:
+            test, successors = self.nodes[stack.pop()]
+            if test is None or (isinstance(test, Anchor) and _holds(test.name, before, after)):
+                stack += [node for node in successors if node not in seen]
+                seen.update(successors)
+        return seen
+
+
+def _holds(anchor: str, before: int, after: int) -> bool:
+    if anchor in ("boundary", "inside"):
+        return ((before == WORDLIKE) != (after == WORDLIKE)) == (anchor == "boundary")
+    side = before if anchor.endswith("start") else after
+    return side == NOTHING or (side == NEWLINE and anchor.startswith("line"))
+
+
+def regex_dfa(pattern: str) -> Started:
+    nfa = _Nfa(parse_regex(pattern))
+    sets: list[Spans] = [((10, 11),), WORD, *{test.spans for test, _ in nfa.nodes if isinstance(test, Chars)}]
+    starts = np.array(sorted({0, *(edge for spans in sets for span in spans for edge in span)} - {END}), np.int32)
+    inside = np.stack([np.searchsorted(np.ravel(spans), starts, "right") % 2 for spans in sets], axis=1)
+    columns, firsts = distinct_rows(inside)
+    has = {spans: inside[firsts, i].tolist() for i, spans in enumerate(sets)}  # by column
+    sides = [NEWLINE if row[0] else WORDLIKE if row[1] else ANYTHING_ELSE for row in inside[firsts]]
+    if not any(isinstance(test, Anchor) for test, _ in nfa.nodes):
+        sides = [NOTHING] * len(sides)
+
+    @cache
+    def moves(state: State, side: int) -> tuple[list[tuple[list[int], int]], int]:
+        """(columns read, next node) for each node in reach, and how many nodes were visited."""
+        tests = [nfa.nodes[node] for node in nfa.closure(*state, side)]
+        return [(has[test.spans], to[0]) for test, to in tests if isinstance(test, Chars)], len(tests)
+
+    def step(state: State, column: int) -> State | None:
+        nodes = frozenset(node for reads, node in moves(state, sides[column])[0] if reads[column])
+        return (nodes, sides[column]) if nodes else None
+
+    def cost(state: State) -> int:
+        return 1 + max(moves(state, side)[1] for side in set(sides)) // 8
+
+    table, states, work = explore(range(len(firsts)), [(frozenset({nfa.start}), NOTHING)], step, cost=cost)
+    accept = flags(states, lambda state: _FINAL in nfa.closure(*state, NOTHING))
+    dfa, blocks = minimal(Alphabet(starts, np.stack([columns, columns])), table, accept, None, work)
+    return dfa, int(blocks[1])

@@ -1,0 +1,21 @@
+"""What makes a constraint `too_complex`. Each limit counts work, so every machine gives the same answer."""
+
+from ..errors import TooComplex
+
+CLAUSES = 100  # parts other than bans, in the whole constraint
+BANS = 20_000
+PHRASE_CHARACTERS = 200
+SUFFIX_CHARACTERS = 1_000
+KEYWORD_CHARACTERS = 200_000  # of all alternatives and bans together
+NESTING = 8
+REGEX_CHARACTERS = 1_000
+REGEX_NESTING = 50
+REGEX_SIZE = 1_000  # characters matched, with counted repeats written out
+AUTOMATON_STEPS = 800_000  # transitions worked out one by one
+AUTOMATON_CELLS = 8_000_000  # states × columns of any one table
+SEARCH_STEPS = 4_000  # tokens tried in the search for a first completion
+
+
+def check(amount: int, limit: int, what: str, path: str | None = None) -> None:
+    if amount > limit:
+        raise TooComplex(f"passes the limit of {limit:,} {what}", path)

@@ -1,0 +1,83 @@
+"""The strings that count as a keyword: its inflections, capitals and equivalent code points."""
+
+import itertools
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+from .tree import Ban, Keyword, PartOfSpeech
+
+APOSTROPHES = "'’"
+UNSPACED = regex.compile(
+    r"[\p{L}&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]]",
+    regex.V1,
+)  # a letter of a script that is written without spaces
+_TAGS = {"noun": "NOUN", "verb": "VERB", "adjective": "ADJ"}
+
+
+@lru_cache(maxsize=32_768)
+def spellings(keyword: Keyword) -> tuple[str, ...]:
+    """Compare these with text in which each character is put through `fold`."""
+    forms = list(keyword.texts)
+    if keyword.inflect:
+        forms += [form for text in keyword.texts for form in _inflected(text, keyword.pos)]
+    if isinstance(keyword, Ban):
+        forms = [order for form in forms for order in _mark_orders(" ".join(form.split()))]
+    elif keyword.case == "auto":
+        forms += [form[0].upper() + form[1:] for form in forms if form.islower()]
+    folded = ("".join(fold(char, isinstance(keyword, Ban), ignores_case(keyword)) for char in f) for f in forms)
+    return tuple(dict.fromkeys(folded))
+
+
+def ignores_case(keyword: Keyword) -> bool:
+    return keyword.case == "any" or (keyword.case == "auto" and isinstance(keyword, Ban))
+
+
+@lru_cache(maxsize=8_192)
+def fold(char: str, ban: bool, any_case: bool) -> str:
+    """How one character is compared. It stays one character, except in a ban."""
+    if not ban:
+        return next(c for c in (char.casefold(), char.lower(), char) if len(c) == 1) if any_case else char
+    if char.isspace():
+        return " "
+    decomposed = unicodedata.normalize("NFD", "'" if char in APOSTROPHES else char)
+    return unicodedata.normalize("NFD", decomposed.casefold()) if any_case else decomposed
+
+
+def _mark_orders(text: str) -> list[str]:
+    """Two accents on one letter may come in either order, as in Vietnamese."""
+    text = unicodedata.normalize("NFD", text)
+    classes = [unicodedata.combining(char) for char in text]
+    swaps = [at for at, pair in enumerate(itertools.pairwise(classes)) if 0 < pair[0] < pair[1]]
+    orders = [text]
+    for at in swaps[:4]:  # each doubles the list
+        orders += [order[:at] + order[at + 1] + order[at] + order[at + 2 :] for order in orders]
+    return orders
+
+
+def _inflected(phrase: str, pos: PartOfSpeech | None) -> list[str]:
+    """The phrase with one word at a time inflected."""
+    found = regex.finditer(r"(?<![\w'’])[A-Za-z]{2,}(?![\w'’])", phrase)
+    return [phrase[: m.start()] + form + phrase[m.end() :] for m in found for form in _inflections(m[0], pos)]
+
+
+def _inflections(word: str, pos: PartOfSpeech | None) -> list[str]:
+    import lemminflect  # loading its dictionary takes half a second
+
+    tag = _TAGS.get(pos or "")
+    # A word that is itself a lemma is taken as one: "saw" gives "sawing", not "see".
+    tables = [lemminflect.getAllInflections(word, tag)]
+    if not tables[0]:
+        lemmas = lemminflect.getAllLemmas(word, tag).items()
+        tables = [lemminflect.getAllInflections(lemma, kind) for kind, found in lemmas for lemma in found]
+    if not any(tables) and word.lower() not in _FUNCTION_WORDS and not lemminflect.getAllLemmas(word):
+        tables = [lemminflect.getAllInflectionsOOV(word, tag or "NOUN")]
+    return [form for table in tables for forms in table.values() for form in forms]
+
+
+# The dictionary lacks these, and guessing their plurals would let "thes" pass for "the".
+_FUNCTION_WORDS = frozenset(
+    "an the and or but nor if of to in on at by for from with into onto upon as than that this these those "
+    "he she it we you they me him her us them my his its our your their who whom whose which what".split()
+)

@@ -1,0 +1,67 @@
+"""The exceptions that users may catch. Each carries its HTTP status and its `code`."""
+
+__all__ = [
+    "Conflict",
+    "ForewordError",
+    "InternalError",
+    "InvalidFile",
+    "InvalidRequest",
+    "Loading",
+    "NotFound",
+    "TooComplex",
+    "Unsatisfiable",
+]
+
+
+class ForewordError(Exception):
+    """`param` names the field at fault, such as `constraints.include[1]`."""
+
+    code = "internal"
+    status = 500
+
+    def __init__(self, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.param = param
+
+    def __str__(self) -> str:
+        return f"{self.param}: {self.message}" if self.param else self.message
+
+    def body(self) -> dict[str, dict[str, str | None]]:
+        return {"error": {"code": self.code, "message": self.message, "param": self.param}}
+
+
+class InvalidRequest(ForewordError, ValueError):
+    code, status = "invalid_request", 400
+
+
+class InvalidFile(InvalidRequest):
+    """A file is unreadable, damaged, from a newer release, or made for another tokenizer."""
+
+
+class Unsatisfiable(ForewordError):
+    """It is proven that no completion meets the constraint."""
+
+    code, status = "unsatisfiable", 400
+
+
+class TooComplex(ForewordError):
+    """The constraint passes a documented limit."""
+
+    code, status = "too_complex", 400
+
+
+class NotFound(ForewordError):
+    code, status = "not_found", 404
+
+
+class Conflict(ForewordError):
+    code, status = "conflict", 409
+
+
+class Loading(ForewordError):
+    code, status = "loading", 503
+
+
+class InternalError(ForewordError):
+    """A fault in Foreword itself, such as a reply that failed the last check."""

@@ -1,0 +1,60 @@
+import random
+import re
+
+import pytest
+from random_constraints import (
+    AWKWARD,
+    AWKWARD_CHARS,
+    PLAIN,
+    PLAIN_CHARS,
+    random_constraint,
+    random_text,
+)
+
+from foreword.constraints import check, regex
+from foreword.constraints.automata.compile import compile_parts
+from foreword.constraints.parse import parse
+
+
+def accepts(constraint, prompt, text):
+    for part in compile_parts(constraint, prompt):
+        state = part.start
+        for column in part.dfa.alphabet.read(text):
+            state = part.dfa.table[state, column]
+        if not part.dfa.accept[state]:
+            return False
+    return True
+
+
+@pytest.mark.parametrize(("words", "pieces"), [(PLAIN, PLAIN_CHARS), (AWKWARD, AWKWARD_CHARS)])
+def test_automata_agree_with_the_checker(words, pieces):
+    rng, verdicts = random.Random(0), []
+    for _ in range(400):
+        source = random_constraint(rng, words)
+        constraint, prompt = parse(source), random_text(rng, pieces + words, 3)
+        for _ in range(12):
+            text = random_text(rng, pieces + words + [" "] * 8, 7)
+            verdicts.append(check(text, constraint, prompt).satisfied)
+            assert accepts(constraint, prompt, text) == verdicts[-1], (source, prompt, text)
+    assert 0.1 < sum(verdicts) / len(verdicts) < 0.9
+
+
+def random_regex(rng, depth=0):
+    if depth > 2 or rng.random() < 0.3:
+        return rng.choice(["a", "b", ".", "[ab]", "[^a]", r"\w", r"\s", r"\D", "é", r"(?:\b)", "(?:^)", r"(?:\Z)"])
+    a, b = random_regex(rng, depth + 1), random_regex(rng, depth + 1)
+    quantifier = rng.choice(["*", "+", "?", "{2}", "{,2}", "{2,}", "{1,3}?"])
+    return rng.choice([a + b, f"({a}|{b})", f"(?:{a}){quantifier}", f"(?i:{a})", f"(?sm:{a}${b})"])
+
+
+def test_regexes_agree_with_python():
+    rng, matched = random.Random(1), 0
+    for _ in range(300):
+        pattern = random_regex(rng)
+        for _ in range(15):
+            text = random_text(rng, "aabA \né1", 4)
+            expected = bool(re.fullmatch(pattern, text, re.ASCII))
+            matched += expected
+            assert accepts(regex(pattern), "", text) == expected, (pattern, text)
+            assert check(text, regex(pattern)).satisfied == expected, (pattern, text)
+    assert matched > 200

@@ -1,0 +1,45 @@
+"""Seeded random constraints and texts, over so few characters that they often meet."""
+
+PLAIN = ["a", "b", "ab", "ba", "a b", "bb", "A", "a.", "s"]
+AWKWARD = [*PLAIN, "é", "e\u0301", "京", "🎉", "a'b", "a’s", "ß", "1", "'s", "ệ"]
+PLAIN_CHARS = ["a", "a", "b", "b", " ", " ", ".", "A", "'", "s"]
+AWKWARD_CHARS = [*PLAIN_CHARS * 2, *"éÉe\u0301\u0323\u0302京が🎉’ß1\n\u00a0!)S≠", "Mr.", "e.g."]
+REGEXES = [r"[ab ]*", r"(ab|b)+\.?", r".*a", r" ?a\b.*", r"(?i)a{2,3}.*", r"[^b]*$", r"\W*\w{1,2}", r"(?s).{3,}"]
+
+
+def random_range(rng, low=0, high=3):
+    a, b = sorted(rng.randint(low, high) for _ in range(2))
+    return rng.choice([{"min": a}, {"max": b}, {"min": a, "max": b}])
+
+
+def random_entry(rng, words, ban):
+    text = rng.choice(words) if rng.random() < 0.7 else rng.sample(words, 2)
+    if rng.random() < 0.6:
+        return text
+    options = {
+        "case": rng.choice(["auto", "exact", "any"]),
+        "whole_word": rng.random() < 0.5,
+        "position": random_range(rng, 1),
+        "count": None if ban else random_range(rng, 0, 2),
+    }
+    return {"text": text} | {name: value for name, value in options.items() if rng.random() < 0.4}
+
+
+def random_constraint(rng, words=PLAIN, depth=0):
+    makers = {
+        "include": (0.7, lambda: [random_entry(rng, words, False) for _ in range(rng.randint(1, 2))]),
+        "ordered": (0.25, lambda: True),
+        "exclude": (0.4, lambda: [random_entry(rng, words, True) for _ in range(rng.randint(1, 3))]),
+        "words": (0.15, lambda: random_range(rng)),
+        "sentences": (0.1, lambda: random_range(rng, 0, 2)),
+        "characters": (0.1, lambda: random_range(rng, 0, 8)),
+        "ends_with": (0.1, lambda: rng.choice(words) + rng.choice(["", ".", "a"])),
+        "regex": (0.1, lambda: rng.choice(REGEXES)),
+        "any_of": (0.12 * (depth < 1), lambda: [random_constraint(rng, words, depth + 1) for _ in range(2)]),
+        "not": (0.12 * (depth < 1), lambda: random_constraint(rng, words, depth + 1)),
+    }
+    return {name: make() for name, (chance, make) in makers.items() if rng.random() < chance}
+
+
+def random_text(rng, pieces, longest):
+    return "".join(rng.choices(pieces, k=rng.randint(0, longest)))
