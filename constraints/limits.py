@@ -13,7 +13,7 @@ REGEX_NESTING = 50
 REGEX_SIZE = 1_000  # characters matched, with counted repeats written out
 AUTOMATON_STEPS = 800_000  # transitions worked out one by one
 AUTOMATON_CELLS = 8_000_000  # states × columns of any one table
-SEARCH_STEPS = 4_000  # tokens tried in the search for a first completion
+SEARCH_WORK = 150_000_000  # table entries read in the search for a first completion
 
 
 def check(amount: int, limit: int, what: str, path: str | None = None) -> None:

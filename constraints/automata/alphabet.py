@@ -20,7 +20,17 @@ EXACT, ROUGH = 0, 1
 # edge. So where the lookahead meets a character split across tokens, it knows ASCII, the common
 # punctuation U+2000–203F and the constraint's own characters, and takes others for the usual kind in
 # their range. The guarantee always reads the exact kind.
-_USUAL_KINDS = ((0x80, OTHER), (0xC0, LETTER), (0x2000, None), (0x2040, OTHER), (0x3040, LETTER), (0x10000, OTHER))
+_USUAL_KINDS = {  # by the first code point of each range; None is exact
+    0x80: OTHER,
+    0xC0: LETTER,
+    0x300: MARK,
+    0x380: LETTER,
+    0x2000: None,
+    0x2040: OTHER,
+    0x3040: UNSPACED,
+    0xA000: LETTER,
+    0x10000: OTHER,
+}
 _ASSIGNED = (range(0x34000), range(0xE0100, 0xE01F0))  # no letter, digit or mark lies elsewhere
 
 
@@ -72,7 +82,7 @@ def kinds() -> Alphabet:
     table = np.zeros((2, END), np.int8)
     for span in _ASSIGNED:
         table[:, span.start : span.stop] = [kind_of(chr(point)) for point in span]
-    for start, kind in _USUAL_KINDS:
+    for start, kind in _USUAL_KINDS.items():
         table[ROUGH, start:] = table[EXACT, start:] if kind is None else kind
     starts = np.flatnonzero(np.diff(table, prepend=-1).any(0)).astype(np.int32)
     return Alphabet(starts, table[:, starts].astype(np.int32))

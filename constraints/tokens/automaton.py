@@ -1,0 +1,114 @@
+"""Automata over classes of tokens: one part's, and products of several."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from .. import limits
+from ..automata.alphabet import ROUGH
+from ..automata.compile import Part
+from ..automata.dfa import Dfa
+from ..automata.tables import distances, distinct_rows, pair_product, word_effects
+from ..tree import Ban
+from .utf8 import with_bytes
+from .vocabulary import END_UNIT, RAW, UNUSABLE_UNIT, Vocabulary
+
+_CACHE_BYTES = 128 << 20
+_BAN_CELLS = 600_000  # a longer list of bans is followed character by character, which costs less
+
+
+@dataclass(frozen=True, eq=False)
+class TokenAutomaton:
+    """Tokens of one class act alike in every state. State 0 is dead."""
+
+    classes: np.ndarray  # [V]
+    table: np.ndarray  # [Q, C] int32
+    accept: np.ndarray  # [Q]
+    closing: np.ndarray  # [Q] the text stops here, at no cost in probability
+    finished: np.ndarray  # [Q] an end token has been read
+    distance: np.ndarray  # [Q] fewest tokens to acceptance
+    members: np.ndarray  # [Q, P] the state of each of its parts
+    parts: tuple[int, ...] = ()  # their places in the constraint's list
+    start: int = 0
+
+    def after(self, state: int, token: int) -> int:
+        return self.table.item(state, self.classes.item(token))
+
+    def locate(self, part_states: tuple[int, ...]) -> int | None:
+        """The state that stands for these states of all the constraint's parts."""
+        found = np.flatnonzero((self.members == [part_states[part] for part in self.parts]).all(1))
+        return int(found[0]) if len(found) else None
+
+    @cached_property
+    def wide_states(self) -> int:
+        """How many states a tenth of all tokens can enter. The lookahead's cost follows this number."""
+        sizes = np.bincount(self.classes, minlength=self.table.shape[1])
+        entering = np.zeros(len(self.table))
+        for column in np.argsort(-sizes)[:16]:
+            entering[np.unique(self.table[:, column])] += sizes[column]
+        return int((entering[1:] >= 0.1 * len(self.classes)).sum())
+
+
+def lifted(part: Part, index: int, vocabulary: Vocabulary, reading: int = ROUGH) -> TokenAutomaton | None:
+    """None if the table would be too large."""
+    cells = _BAN_CELLS if isinstance(part.source, Ban) and reading == ROUGH else limits.AUTOMATON_CELLS // 2
+    automaton = _lifted(part.dfa, vocabulary, reading, cells)[0]
+    return automaton and replace(automaton, parts=(index,), start=part.start)
+
+
+def _bytes(entry: tuple[TokenAutomaton | None, int]) -> int:
+    return entry[1]
+
+
+@cached(LRUCache(_CACHE_BYTES, getsizeof=_bytes), lock=threading.Lock())
+def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple[TokenAutomaton | None, int]:
+    """Also the bytes that the cache then keeps alive."""
+    kept = dfa.table.nbytes + 32_768
+    states, width = dfa.table.shape
+    extended = with_bytes(dfa.table, dfa.alphabet, reading, cells // 128)
+    if extended is None:
+        return None, kept
+    table = np.pad(extended, ((0, 1), (0, 2)))  # the finished state; columns for end and unusable tokens
+    table[:states, -2] = np.where(dfa.accept, len(extended), 0)
+
+    units = vocabulary.units
+    columns = np.where((units >= RAW) & (units < 0xE000), width + units - RAW - 0x80, dfa.alphabet.of(units)[0])
+    columns[units == END_UNIT], columns[units == UNUSABLE_UNIT] = width + 128, width + 129
+    letters = columns.astype(np.int32)[vocabulary.letters]
+    effects, of_token = word_effects(table, letters, vocabulary.ends, cells // len(table))
+    if len(effects) == 0:
+        return None, kept
+    classes, firsts = distinct_rows(of_token[:, None])
+    table = np.ascontiguousarray(effects[of_token[firsts]].T)
+    numbers = np.arange(len(table), dtype=np.int32)
+    finished = numbers == len(extended)
+    accept = np.pad(dfa.accept, (0, len(table) - states)) | finished
+    closing = np.pad(dfa.closing, (0, len(table) - states))
+    automaton = TokenAutomaton(classes, table, accept, closing, finished, distances(table, accept), numbers[:, None])
+    return automaton, kept + table.nbytes + classes.nbytes
+
+
+def product(a: TokenAutomaton, b: TokenAutomaton, cells: int = limits.AUTOMATON_CELLS) -> TokenAutomaton | None:
+    """Accepts what both accept, and holds only states that can be reached. None past `cells` entries."""
+    pairs = np.stack([a.classes, b.classes], axis=1)
+    classes, firsts = distinct_rows(pairs)
+    table, members = pair_product(a.table, b.table, pairs[firsts], a.start, b.start, True, cells // len(firsts))
+    if len(table) == 0:
+        return None
+    left, right = members.T
+    accept = a.accept[left] & b.accept[right]
+    closing = accept & (a.closing[left] | b.closing[right])
+    members = np.hstack([a.members[left], b.members[right]])
+    distance = distances(table, accept)
+    return TokenAutomaton(classes, table, accept, closing, a.finished[left], distance, members, a.parts + b.parts, 1)
+
+
+def product_of(automata: list[TokenAutomaton], cells: int = limits.AUTOMATON_CELLS) -> TokenAutomaton | None:
+    """None if there are none, or too many states."""
+    result = automata[0] if automata else None
+    for automaton in automata[1:]:
+        result = result and product(result, automaton, cells)
+    return result

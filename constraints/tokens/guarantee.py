@@ -1,0 +1,96 @@
+"""The guarantee: a token is taken only if a witness shows that the constraint can still be met."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import limits
+from ..automata.tables import FAR
+from .horizon import Horizon
+from .machine import Machine, State
+from .proofs import exact_automaton, refuse
+from .witness import Position, Search
+
+
+class Guarantee:
+    """Raises `Unsatisfiable` or `TooComplex` unless it holds a first witness."""
+
+    def __init__(self, machine: Machine, horizon: Horizon) -> None:
+        self.machine, self.horizon = machine, horizon
+        self._search = Search(machine, horizon, machine.product)
+        witness = self._first_witness()
+        if witness is None:
+            # Either there is none, or it needs a character that the rough reading mistakes.
+            exact = exact_automaton(machine)
+            if exact:
+                self._search = Search(machine, horizon, exact)
+                witness = self._first_witness()
+            if witness is None:
+                refuse(machine, horizon, exact)
+        self.start = replace(self._search.start, witness=witness)
+        self._known: dict[State, tuple[int, ...]] = {}
+        self._hopeless: set[tuple[State, int]] = set()
+
+    def may_end(self, position: Position) -> bool:
+        return position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state)
+
+    def must_end(self, position: Position) -> bool:
+        if position.steps == self.horizon.max_tokens:
+            return True
+        return position.steps >= self.horizon.min_tokens and self.machine.closes(position.state)
+
+    def candidates(self, position: Position) -> np.ndarray:
+        """[V]: the tokens worth offering to `advance`. For a small constraint it takes nearly all of them."""
+        distances = self._search.distances(position)
+        viable = (distances < FAR).all(0)
+        estimate, room = self._search.estimate(distances), self.horizon.max_tokens - position.steps - 1
+        if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
+            room = max(room, estimate[self._search.classes[position.witness[0]]])
+        mask = (viable & (estimate <= room))[self._search.classes]
+        for index in self.machine.unlifted:
+            mask &= self.machine.characters_needed(index, position.state) < FAR
+        mask[self.machine.vocabulary.end_tokens] = self.may_end(position)
+        mask[self.safe_token(position)] = True
+        return mask
+
+    def safe_token(self, position: Position) -> int:
+        """A token that is never refused: the witness's next, or the end."""
+        return position.witness[0] if position.witness else self.machine.vocabulary.end_tokens[0]
+
+    def alike(self, position: Position) -> np.ndarray:
+        """[V]: tokens with the same number lead to the same state."""
+        vocabulary = self.machine.vocabulary
+        numbers = self._search.classes.astype(np.int64)
+        for index in self.machine.unlifted:
+            targets = self.machine.targets(index, position.state)
+            numbers = np.unique(numbers << 32 | targets, return_inverse=True)[1]
+        numbers = np.where(vocabulary.partial, -1 - np.arange(len(vocabulary)), numbers)
+        numbers[vocabulary.end_tokens] = -1 - np.array(vocabulary.end_tokens)
+        return numbers
+
+    def advance(self, position: Position, token: int) -> Position | None:
+        """The position after `token`, or None if no witness was found from there. Not for end tokens."""
+        reached = self._search.after(position, token)
+        if reached is None or (reached.state, reached.steps) in self._hopeless:
+            return None
+        if self.may_end(reached):
+            return reached
+        if position.witness[:1] == (token,):
+            return replace(reached, witness=position.witness[1:])
+        witness = self._known.get(reached.state)
+        if witness is None or not self._fits(reached, witness):
+            witness = position.witness
+            if not (self._fits(reached, witness) and self.machine.accepts_after(reached.state, witness)):
+                room = self.horizon.max_tokens - reached.steps
+                witness = self._search.find(reached, min(room, 2 * len(witness)) + 48)
+        if witness is None:
+            self._hopeless.add((reached.state, reached.steps))
+            return None
+        self._known[reached.state] = witness
+        return replace(reached, witness=witness)
+
+    def _fits(self, position: Position, witness: tuple[int, ...]) -> bool:
+        return self.horizon.min_tokens <= position.steps + len(witness) <= self.horizon.max_tokens
+
+    def _first_witness(self) -> tuple[int, ...] | None:
+        return self._search.find(self._search.start, limits.SEARCH_WORK // self._search.work_per_step)

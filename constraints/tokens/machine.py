@@ -1,0 +1,93 @@
+"""The whole constraint as one automaton over bytes, whose states are worked out as they are met."""
+
+import codecs
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..automata.compile import Part
+from ..automata.tables import word_targets
+from .automaton import TokenAutomaton, lifted, product_of
+from .vocabulary import END_UNIT, Vocabulary
+
+_ROWS_KEPT = 128
+
+
+class State(NamedTuple):
+    parts: tuple[int, ...]  # each part's state, after the last whole character
+    pending: bytes  # the first bytes of the next character
+
+
+class Machine:
+    """It reads every character exactly, and has the last word on what is accepted."""
+
+    def __init__(self, parts: list[Part], vocabulary: Vocabulary) -> None:
+        self.parts, self.vocabulary = parts, vocabulary
+        self.start = State(tuple(part.start for part in parts), b"")
+        automata = [lifted(part, index, vocabulary) for index, part in enumerate(parts)]
+        self.automata = [automaton for automaton in automata if automaton]
+        self.unlifted = [index for index, automaton in enumerate(automata) if not automaton]
+        self.product = product_of(self.automata)
+        self._lookups = [part.dfa.table.item for part in parts]
+        self._columns: dict[str, list[int]] = {}
+        self._rows: dict[tuple[int, int], np.ndarray] = {}
+        self._letters = {index: self._letters_for(parts[index]) for index in self.unlifted}
+
+    def read(self, state: State, data: bytes) -> State | None:
+        """None if the constraint is lost."""
+        data = state.pending + data
+        try:
+            text, used = codecs.utf_8_decode(data, "strict", False)
+        except UnicodeDecodeError:
+            return None
+        states = state.parts
+        for char in text:
+            if char not in self._columns:
+                self._columns[char] = [int(part.dfa.alphabet.read(char)[0]) for part in self.parts]
+            states = [at(s, column) for at, s, column in zip(self._lookups, states, self._columns[char], strict=True)]
+        return None if 0 in states else State(tuple(states), data[used:])
+
+    def after(self, state: State, token: int) -> State | None:
+        spelling = self.vocabulary.spellings[token]
+        return self.read(state, spelling) if spelling else None
+
+    def accepts(self, state: State | None) -> bool:
+        if state is None or state.pending:
+            return False
+        return all(part.dfa.accept[s] for part, s in zip(self.parts, state.parts, strict=True))
+
+    def accepts_after(self, state: State, tokens: Iterable[int]) -> bool:
+        return self.accepts(self.read(state, self.vocabulary.spell(tokens)))
+
+    def closes(self, state: State) -> bool:
+        return any(p.dfa.closing[s] for p, s in zip(self.parts, state.parts, strict=True)) and self.accepts(state)
+
+    def follow(
+        self, automata: Sequence[TokenAutomaton], states: Sequence[int], token: int, reached: State
+    ) -> tuple[int, ...]:
+        """Advances token automata. They only guess at a character split across tokens, so put them right."""
+        guesses = [automaton.after(state, token) for automaton, state in zip(automata, states, strict=True)]
+        if self.vocabulary.partial[token] and not reached.pending:
+            return tuple(a.locate(reached.parts) or guess for a, guess in zip(automata, guesses, strict=True))
+        return tuple(guesses)
+
+    def targets(self, index: int, state: State) -> np.ndarray:
+        """[V]: where each token leads an unlifted part. One that splits a character leaves it as it is."""
+        key = index, state.parts[index]
+        if key not in self._rows:
+            if len(self._rows) == _ROWS_KEPT:
+                self._rows.clear()
+            targets = word_targets(self.parts[index].dfa.table, *self._letters[index], key[1])
+            self._rows[key] = np.where(self.vocabulary.partial, key[1], targets)
+        return self._rows[key]
+
+    def characters_needed(self, index: int, state: State) -> np.ndarray:
+        """[V]: how far an unlifted part is from acceptance after each token."""
+        return self.parts[index].dfa.distance.take(self.targets(index, state))
+
+    def _letters_for(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
+        units, letters = self.vocabulary.units, self.vocabulary.letters
+        whole = ((units < END_UNIT) | (units >= 0xE000))[letters]
+        ends = np.cumsum(whole, dtype=np.int32)[self.vocabulary.ends - 1]
+        return part.dfa.alphabet.of(units)[0].astype(np.int32)[letters[whole]], ends

@@ -1,0 +1,145 @@
+"""Why there is no witness: `Unsatisfiable` where that can be proven, and `TooComplex` otherwise."""
+
+import itertools
+from functools import lru_cache
+from typing import NoReturn
+
+import regex
+
+from ...errors import TooComplex, Unsatisfiable
+from .. import limits, tree
+from ..automata.alphabet import EXACT
+from ..automata.compile import Part
+from ..automata.dfa import Started, combined
+from ..automata.tables import FAR
+from ..spellings import spellings
+from .automaton import TokenAutomaton, lifted, product_of
+from .horizon import Horizon, Reach
+from .machine import Machine
+from .vocabulary import Vocabulary
+from .witness import Search
+
+_FEW_PARTS = 8  # with more, the exact automaton is too large, and trying only costs time
+_ROOMY = 4_096  # tokens
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
+
+
+def exact_automaton(machine: Machine) -> TokenAutomaton | None:
+    """The whole constraint over tokens, with every split character read exactly."""
+    if len(machine.parts) > _FEW_PARTS or machine.unlifted or not machine.product:
+        return None
+    automata = [lifted(part, index, machine.vocabulary, EXACT) for index, part in enumerate(machine.parts)]
+    found = [automaton for automaton in automata if automaton]
+    return product_of(found, 3 * limits.AUTOMATON_CELLS) if len(found) == len(automata) else None
+
+
+def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
+    least, most = horizon.min_tokens, horizon.max_tokens
+    if conflict := _conflict(machine.parts):
+        names = " and ".join(_describe(part) for part in conflict)
+        message = f"no text meets {names}" + (" together" if len(conflict) > 1 else "")
+        raise Unsatisfiable(message, conflict[0].path)
+    search = Search(machine, Horizon(least, most + _ROOMY), exact or machine.product)
+    witness = search.find(search.start, limits.SEARCH_WORK // 2 // search.work_per_step)
+    advice = "" if witness is None else f"; max_tokens of {len(witness)} would do"
+    if exact and _never(exact, horizon):
+        if exact.distance[exact.start] == FAR:
+            raise Unsatisfiable("this model's tokens cannot spell any text that meets them", "constraints")
+        if witness is None and exact.distance[exact.start] < least:
+            raise Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
+    elif _fewest_tokens(machine) <= most and not _a_part_is_too_long(machine, horizon):
+        limit = f"the search for a text of at most {most} tokens ended within its limit of work"
+        raise TooComplex(f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice}", "constraints")
+    raise Unsatisfiable(f"the constraints cannot be met in {most} token{'s' * (most != 1)}{advice}", "max_tokens")
+
+
+def _never(automaton: TokenAutomaton, horizon: Horizon) -> bool:
+    return bool((Reach(automaton, horizon).distance(automaton.table[automaton.start], 1) == FAR).all())
+
+
+def _describe(part: Part) -> str:
+    name = part.path.removeprefix("constraints.")
+    return f"{name} ({part.source.texts[0]!r})" if isinstance(part.source, tree.Clause) else name
+
+
+def _conflict(parts: list[Part]) -> list[Part]:
+    """Parts that no text of any length meets together: one, two, or failing that as many as it takes."""
+    if dead := [part for part in parts if part.start == 0]:
+        return dead[:1]
+    pairs = [pair for pair in itertools.combinations(parts, 2) if not all(map(_is_plain, pair))]
+    work = 0
+    for first, second in sorted(pairs, key=lambda pair: not _looks_banned(*pair)):
+        both = _intersection((first.dfa, first.start), second)
+        if both and both[1] == 0:
+            return [first, second]
+        work += 2_000 + (both[0].work - first.dfa.work - second.dfa.work if both else limits.AUTOMATON_STEPS)
+        if work > limits.AUTOMATON_STEPS // 2:
+            return []
+    so_far: Started | None = parts[0].dfa, parts[0].start
+    for count, part in enumerate(parts[1:] if pairs else [], 2):
+        so_far = _intersection(so_far, part) if so_far and len(so_far[0].table) < 20_000 else None
+        if so_far and so_far[1] == 0:
+            return parts[:count]
+    return []
+
+
+def _intersection(first: Started, second: Part) -> Started | None:
+    try:
+        return combined(first, (second.dfa, second.start), both=True)
+    except TooComplex:
+        return None
+
+
+def _is_plain(part: Part) -> bool:
+    """Two such never conflict: write one, then the other."""
+    return isinstance(part.source, tree.Clause) and not part.source.position and part.source.count.max is None
+
+
+def _looks_banned(first: Part, second: Part) -> bool:
+    """Whether the second part refuses the first one's keyword when it stands alone."""
+    if not isinstance(first.source, tree.Clause):
+        return False
+    state = second.start
+    for column in second.dfa.alphabet.read(f" {first.source.texts[0]} "):
+        state = second.dfa.table[state, column]
+    return state == 0
+
+
+def _a_part_is_too_long(machine: Machine, horizon: Horizon) -> bool:
+    longest = max(map(len, machine.vocabulary.spellings))
+    if any(part.dfa.distance[part.start] > horizon.max_tokens * longest for part in machine.parts):
+        return True
+    suspects = [automaton.parts[0] for automaton in machine.automata if _never(automaton, horizon)]
+    exact = (lifted(machine.parts[index], index, machine.vocabulary, EXACT) for index in suspects[:3])
+    return any(automaton and _never(automaton, horizon) for automaton in exact)
+
+
+def _fewest_tokens(machine: Machine) -> int:
+    """A lower bound that scales to any number of keywords: different whole words cannot overlap."""
+    pieces, words_in_a_token = _word_pieces(machine.vocabulary)
+    clauses = [c for part in machine.parts for c in getattr(part.source, "clauses", [part.source])]
+    total, taken = 0, set[str]()
+    for clause in clauses:
+        if isinstance(clause, tree.Clause) and clause.whole_word and clause.count.min and clause.case != "any":
+            forms = [_WORD.findall(form) for form in spellings(clause)]
+            words = {word for form in forms for word in form}
+            if all(form.isascii() for form in spellings(clause)) and not words & taken:
+                total += min(sum(_fewest_pieces(word, pieces) for word in form) for form in forms)
+                taken |= words
+    counts = [p.source for p in machine.parts if isinstance(p.source, tree.Length) and p.source.unit != "characters"]
+    spaces = max(len(text.split()) for text in machine.vocabulary.texts) or 1
+    return max([-(-total // words_in_a_token), *(-(-count.range.min // spaces) for count in counts)])
+
+
+@lru_cache(maxsize=4)
+def _word_pieces(vocabulary: Vocabulary) -> tuple[set[str], int]:
+    """The ASCII runs of letters and digits that tokens hold, and the most in any one token."""
+    runs = [[run for run in _WORD.findall(text) if run.isascii()] for text in vocabulary.texts]
+    return set(itertools.chain(*runs)), max(1, *map(len, runs))
+
+
+def _fewest_pieces(word: str, pieces: set[str]) -> int:
+    best = [0]
+    for end in range(1, len(word) + 1):
+        best.append(min([best[start] + 1 for start in range(end) if word[start:end] in pieces], default=FAR))
+    return best[-1]

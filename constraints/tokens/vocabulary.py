@@ -1,0 +1,48 @@
+"""What each token of a model spells."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+# Beside code points, a token's units may be a lone byte 0x80–0xFF, at RAW + byte as "surrogateescape"
+# writes it, or one of two marks that no text holds.
+RAW, END_UNIT, UNUSABLE_UNIT = 0xDC00, 0xD800, 0xD801
+FAMILIES = 5
+
+
+class Vocabulary:
+    """`spellings[i]` is token i's bytes. A token with none (a special one, or padding) is never written."""
+
+    def __init__(self, spellings: Sequence[bytes], end_tokens: Sequence[int], name: str = "") -> None:
+        self.end_tokens, self.name = list(end_tokens), name
+        self.spellings = [b"" if token in self.end_tokens else text for token, text in enumerate(spellings)]
+        self.texts = [text.decode(errors="surrogateescape") for text in self.spellings]
+        marked = [text or chr(UNUSABLE_UNIT) for text in self.texts]
+        for token in self.end_tokens:
+            marked[token] = chr(END_UNIT)
+        points = np.frombuffer("".join(marked).encode("utf-32-le", "surrogatepass"), np.int32)
+        self.units, letters = np.unique(points, return_inverse=True)  # [U]
+        self.letters = letters.astype(np.int32)  # all tokens end to end, as indices into `units`
+        self.ends = np.cumsum([len(text) for text in marked], dtype=np.int32)  # [V]
+        is_raw = np.add.reduceat((points >= RAW) & (points < 0xE000), np.append(0, self.ends[:-1]))
+        self.partial = is_raw > 0  # [V] holds part of a character
+
+    def __len__(self) -> int:
+        return len(self.spellings)
+
+    def spell(self, tokens: Iterable[int]) -> bytes:
+        return b"".join(self.spellings[token] for token in tokens)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Stored HMMs record this, so its definition must never change."""
+        return hashlib.sha256(b",".join(text.hex().encode() for text in self.spellings)).hexdigest()
+
+    @cached_property
+    def families(self) -> np.ndarray:
+        """[V]: tokens by their first byte. A state treats most tokens of a family alike."""
+        of_byte = np.array([0 if chr(b) == " " else 1 if chr(b).isalnum() else 2 for b in range(0x80)])
+        of_byte = np.concatenate([of_byte, np.full(0x40, 3), np.full(0x40, 4)]).astype(np.int32)
+        return of_byte[[text[0] if text else 0 for text in self.spellings]]

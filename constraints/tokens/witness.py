@@ -1,0 +1,124 @@
+"""Finds a witness: tokens that finish a text so that the whole constraint holds."""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import tree
+from ..automata.tables import FAR, distinct_rows
+from .automaton import TokenAutomaton
+from .horizon import Horizon, Reach
+from .machine import Machine, State
+
+_KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what follows: so keywords go first
+_OVERHEAD = 20_000  # of one expansion, in table entries
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a text stands after `steps` tokens."""
+
+    steps: int
+    state: State
+    hints: tuple[int, ...]  # states of the search's token automata
+    witness: tuple[int, ...] = ()
+
+
+class Search:
+    """Best first. Token automata only suggest the way; the machine checks each step.
+
+    With one automaton for the whole constraint the distances are exact, and the search walks straight
+    to a shortest witness. Otherwise each part gives its own distance, and they are added up.
+    """
+
+    def __init__(self, machine: Machine, horizon: Horizon, whole: TokenAutomaton | None) -> None:
+        self.machine, self.horizon = machine, horizon
+        self.automata = [whole] if whole else machine.automata
+        self.start = Position(0, machine.start, tuple(automaton.start for automaton in self.automata))
+        self._reach = [Reach(automaton, horizon) for automaton in self.automata]
+        sources = [None if whole else machine.parts[a.parts[0]].source for a in self.automata]
+        keyword = np.array([isinstance(source, tree.Clause | tree.Ordered) for source in sources], bool)
+        self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
+        self._written = keyword | np.array([isinstance(source, tree.EndsWith) for source in sources], bool)
+
+        self.classes = machine.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
+        firsts = np.zeros(1, np.int32)
+        for classes in [automaton.classes for automaton in self.automata] or [machine.vocabulary.families]:
+            self.classes, firsts = distinct_rows(np.stack([self.classes, classes], axis=1))
+        self._columns = [automaton.classes[firsts] for automaton in self.automata]
+        # Two tokens stand for each class, in case an unlifted part objects to one.
+        lasts = np.zeros_like(firsts)
+        np.maximum.at(lasts, self.classes, np.arange(len(self.classes), dtype=np.int32))
+        self._examples = np.concatenate([firsts, lasts[lasts != firsts]])
+        self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
+        self.work_per_step += 4 * len(self.classes) * len(machine.unlifted)
+
+    def distances(self, position: Position) -> np.ndarray:
+        """[automata, classes]: tokens still needed after each class, or FAR."""
+        result = np.empty((len(self.automata), self.classes.max() + 1), np.int32)
+        for row, reach, state, columns in zip(result, self._reach, position.hints, self._columns, strict=True):
+            np.take(reach.distance(reach.automaton.table[state], position.steps + 1), columns, out=row)
+        return result
+
+    def estimate(self, distances: np.ndarray) -> np.ndarray:
+        """[classes]: tokens that the keywords and the ending need if they share none."""
+        return distances[self._written].sum(0)
+
+    def after(self, position: Position, token: int) -> Position | None:
+        state = self.machine.after(position.state, token)
+        if state is None:
+            return None
+        return Position(position.steps + 1, state, self.machine.follow(self.automata, position.hints, token, state))
+
+    def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
+        """None proves nothing: the search is cut short, and tries few tokens of each class."""
+        order = itertools.count()
+        frontier: list[tuple[int, int, int, int, Position, tuple[int, ...], Iterator[tuple[int, int]]]] = []
+        earliest: dict[tuple[State, int], int] = {}
+
+        def offer(position: Position, path: tuple[int, ...], moves: Iterator[tuple[int, int]]) -> None:
+            if move := next(moves, None):
+                heapq.heappush(frontier, (move[0], -position.steps, next(order), move[1], position, path, moves))
+
+        position, path, budget = origin, (), 8 * expansions
+        while budget > 0:
+            if position is not None:
+                if position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state):
+                    return path
+                key = position.state, min(position.steps, self.horizon.min_tokens)
+                if position.steps < earliest.get(key, self.horizon.max_tokens):
+                    earliest[key], budget = position.steps, budget - 7
+                    offer(position, path, self._moves(position))
+            if not frontier:
+                break
+            *_, token, parent, path, moves = heapq.heappop(frontier)
+            offer(parent, path, moves)
+            position, path, budget = self.after(parent, token), (*path, token), budget - 1
+        return None
+
+    def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
+        """(cost, token), cheapest first."""
+        distances = self.distances(position)
+        needs = [self.machine.characters_needed(index, position.state) for index in self.machine.unlifted]
+        tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
+        viable = (distances < FAR).all(0)[self.classes[tokens]]
+        costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
+        for need in needs:
+            viable &= need[tokens] < FAR
+            costs += need[tokens]
+        tokens, costs = tokens[viable], costs[viable]
+        order = np.argsort(2 * costs + self.machine.vocabulary.partial[tokens], kind="stable")
+        return self._varied(position, tokens[order].astype(np.int32), costs[order])
+
+    def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
+        """Skips tokens that would lead where earlier ones did."""
+        tried: Counter[tuple[int, ...]] = Counter()
+        for token, cost in zip(map(int, tokens[:512]), map(int, costs), strict=False):
+            key = (cost, *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)))
+            tried[key] += 1
+            if tried[key] <= (4 if self.machine.unlifted else 2):
+                yield cost, token

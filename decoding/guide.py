@@ -1,0 +1,73 @@
+"""The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text and guarantees nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..constraints.tokens.horizon import Horizon
+from ..constraints.tokens.machine import Machine, State
+from ..hmm.base import Hmm
+from ..hmm.sparse import SparseHmm
+from .factors import choose_factors
+
+_NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
+# For a part with no table: log-odds against a token that leaves it unmet, and against each character
+# that it then lacks. The first stops "years" from being written in the hope of growing into "yearsago".
+_UNMET, _PER_CHARACTER = 6.0, 1.5
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The guide's state for one text."""
+
+    belief: np.ndarray  # [H]
+    states: tuple[int, ...]  # one for each factor
+
+
+class Guide:
+    def __init__(self, hmm: Hmm, machine: Machine, horizon: Horizon) -> None:
+        self.hmm, self.machine = hmm, machine
+        factors, exact = choose_factors(machine, horizon.max_tokens)
+        self.kind: Literal["exact", "approximate"] = "exact" if exact else "approximate"
+        self._factors = sorted(factors, key=lambda factor: factor.unigram)
+        self._automata = [factor.automaton for factor in self._factors]
+        self._full = sum(not factor.unigram for factor in factors)  # these come first
+        full, rough = self._automata[: self._full], self._automata[self._full :]
+        self._tables = hmm.lookahead(full, machine.vocabulary, horizon) if full else None
+        if rough:
+            unigram = SparseHmm.of_unigram(np.maximum(hmm.unigram(), 1e-20))
+            self._rough_tables = unigram.lookahead(rough, machine.vocabulary, horizon)
+            self._rough_next = unigram.log_next(unigram.initial[None])
+
+    def begin(self, prompt: Sequence[int]) -> Outlook:
+        # The HMM knows single texts, so it reads only what follows the last special token.
+        spellings = self.machine.vocabulary.spellings
+        start = max((at + 1 for at, token in enumerate(prompt) if not spellings[token]), default=0)
+        return Outlook(self.hmm.belief_after(prompt[start:]), tuple(automaton.start for automaton in self._automata))
+
+    def advance(self, outlook: Outlook, token: int, reached: State) -> Outlook:
+        belief = self.hmm.advance(outlook.belief[None], [token])[0]
+        return Outlook(belief, self.machine.follow(self._automata, outlook.states, token, reached))
+
+    def scores(self, outlooks: Sequence[Outlook], states: Sequence[State], steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
+        beliefs = np.stack([outlook.belief for outlook in outlooks])
+        log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
+        log_met, lost = np.zeros_like(log_next), np.zeros(log_next.shape, bool)
+        for index, factor in enumerate(self._factors):
+            at = [outlook.states[index] for outlook in outlooks]
+            if self._tables and not factor.unigram:
+                term = self._tables.log_joint(index, beliefs, at, steps) - log_next
+            else:
+                ones = np.ones((len(at), 1), np.float32)
+                term = self._rough_tables.log_joint(index - self._full, ones, at, steps) - self._rough_next
+            lost |= term == -np.inf
+            log_met += np.maximum(term, _NEVER, out=term) if factor.power == 1 else factor.power * term.clip(_NEVER)
+        for index in self.machine.unlifted:
+            for row, state in zip(log_met, states, strict=True):
+                needed = self.machine.characters_needed(index, state).astype(np.float32)
+                row -= _UNMET * np.minimum(needed, 1) + _PER_CHARACTER * needed
+        log_met[lost] = -np.inf
+        return log_next, log_met

@@ -1,0 +1,77 @@
+"""Loads a stored model's network and tokenizer."""
+
+import hashlib
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from ..errors import InvalidFile, InvalidRequest, NotFound
+from ..settings import Settings
+from .store import ADAPTER, StoredModel
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    name = name or Settings().device
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InvalidRequest(f"torch cannot use {name!r} here; try 'cpu'", "device") from error
+
+
+def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any]:
+    """(network, tokenizer), with the adapter merged in. Safetensors only, and no remote code."""
+    card = stored.card
+    source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
+
+    def load(**where: Any) -> tuple[Any, Any]:
+        network = AutoModelForCausalLM.from_pretrained(
+            card.base, dtype=torch.float32, use_safetensors=True, **source, **where
+        )
+        return network, AutoTokenizer.from_pretrained(card.base, **source, **where)
+
+    try:
+        network, tokenizer = load()
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise NotFound(f"cannot load the language model {card.base}: {cause}", "model") from error
+    if adapter := stored.part(ADAPTER):
+        from peft import PeftModel  # slow to import, and most models have no adapter
+
+        if not (adapter / "adapter_model.safetensors").is_file():
+            raise InvalidFile(f"{adapter} holds no adapter_model.safetensors")
+        try:
+            network = PeftModel.from_pretrained(network, str(adapter)).merge_and_unload()
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise InvalidFile(f"the adapter in {adapter} is damaged: {str(error).splitlines()[0]}") from error
+    return network.to(device).eval().requires_grad_(False), tokenizer
+
+
+def end_tokens(network: Any, tokenizer: Any) -> list[int]:
+    """Every token that ends a text, the tokenizer's own first."""
+    found = [tokenizer.eos_token_id]
+    for config in (network.generation_config, network.config):
+        ids = getattr(config, "eos_token_id", None)
+        found += ids if isinstance(ids, list) else [ids]
+    size = network.get_output_embeddings().weight.shape[0]
+    found = [token for token in dict.fromkeys(found) if token is not None and token < size]
+    if not found:
+        raise InvalidRequest("the model has no end-of-text token", "model")
+    return found
+
+
+def start_token(network: Any, tokenizer: Any) -> int:
+    """What the model reads before a text that has no prompt."""
+    return tokenizer.bos_token_id if tokenizer.bos_token_id is not None else end_tokens(network, tokenizer)[0]
+
+
+def weights_digest(network: Any) -> str:
+    """Names what is cached for a network. Reading every weight would take seconds, so it reads a spread."""
+    digest = hashlib.sha256()
+    for weights in network.parameters():
+        flat = weights.detach().flatten()
+        digest.update(flat[:: len(flat) // 4099 + 1].float().cpu().contiguous().numpy())
+    return digest.hexdigest()[:16]

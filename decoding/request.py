@@ -1,0 +1,90 @@
+"""A request's fields, and how they and the model's defaults settle into one way of decoding."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..errors import InvalidRequest
+from ..fields import Fields, check_text
+
+Mode = Literal["sample", "greedy", "beam"]
+Combine = Literal["bayes", "geometric"]
+
+MAX_ROWS = 256
+_MODE_OF = {"beams": "beam", "temperature": "sample", "top_p": "sample", "top_k": "sample", "seed": "sample"}
+_COMBINE_OF = {"strength": "bayes", "weight": "geometric"}
+
+
+class Request(Fields):
+    """The body of `POST /generate`."""
+
+    model: str | None = None
+    prompt: str = ""
+    constraints: Any = None
+    max_tokens: int = Field(32, ge=1, le=4096)
+    min_tokens: int = Field(0, ge=0)
+    decoding: Mode = "sample"
+    beams: int = Field(16, ge=1, le=MAX_ROWS)
+    n: int = Field(1, ge=1, le=MAX_ROWS)
+    temperature: float = Field(1.0, ge=0, le=100)
+    top_p: float = Field(1.0, gt=0, le=1)
+    top_k: int = Field(0, ge=0)
+    seed: int | None = None
+    repetition_penalty: float = Field(1.0, ge=0.01, le=100)
+    stop: Any = None
+    combine: Combine = "bayes"
+    weight: float = Field(0.3, ge=0, le=1)
+    strength: float = Field(1.0, ge=0, le=100)
+    chat: bool = False
+    explain: bool = False
+    stream: bool = False
+
+    @property
+    def stops(self) -> list[str]:
+        stops = [] if self.stop is None else self.stop if isinstance(self.stop, list | tuple) else [self.stop]
+        if len(stops) > 16 or not all(check_text(stop, "stop") for stop in stops):
+            raise InvalidRequest("takes up to 16 strings, none of them empty", "stop")
+        return list(stops)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """A field that picks a mode, and the fields that only one mode reads."""
+
+    field: str
+    owners: Mapping[str, str]
+
+    def settle(self, given: dict[str, Any]) -> None:
+        implied = [(name, mode) for name, mode in self.owners.items() if name in given]
+        if implied:
+            chosen = given.setdefault(self.field, implied[0][1])
+            for name, mode in implied:
+                if mode != chosen:
+                    raise InvalidRequest(f"applies only when {self.field} is {mode!r}, and here it is {chosen!r}", name)
+
+
+def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
+    """Fills what was left out: from the other fields first, then from the model."""
+    given = {name: getattr(request, name) for name in request.model_fields_set}
+    check_text(request.prompt, "prompt")
+    if request.stream:
+        raise InvalidRequest("streaming is not supported", "stream")
+    if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
+        del given["temperature"]
+        if given.get("decoding", "sample") == "sample":
+            given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
+    _Choice("decoding", _MODE_OF).settle(given)
+    _Choice("combine", _COMBINE_OF).settle(given)
+    settled = Request.read({**defaults, **given, "stop": request.stops})
+
+    if settled.min_tokens > settled.max_tokens:
+        raise InvalidRequest(f"is above max_tokens ({settled.max_tokens})", "min_tokens")
+    if settled.decoding == "greedy" and settled.n > 1:
+        raise InvalidRequest("greedy decoding gives one text; use 'sample' or 'beam' for more", "n")
+    if settled.decoding == "beam" and settled.n > settled.beams:
+        if "beams" in given:
+            raise InvalidRequest(f"is above beams ({settled.beams})", "n")
+        return settled.model_copy(update={"beams": settled.n})
+    return settled

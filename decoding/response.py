@@ -1,0 +1,66 @@
+"""What a request returns. `Response.to_json` is the body of `POST /generate`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from ..constraints import Match
+
+
+@dataclass(frozen=True)
+class TokenExplanation:
+    token_id: int
+    text: str  # the characters that this token completes
+    lm_probability: float
+    constraint_probability: float  # p_hmm(α | the text up to and including this token)
+    guided_probability: float  # before temperature, top_k and top_p
+
+
+@dataclass(frozen=True)
+class Choice:
+    text: str
+    finish_reason: Literal["stop", "length"]
+    logprob: float  # of `token_ids` under the unguided model
+    token_ids: list[int]
+    matches: list[Match]
+    explain: list[TokenExplanation] | None = None
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+
+
+@dataclass
+class Timings:
+    compile_ms: float = 0.0
+    tables_ms: float = 0.0
+    model_ms: float = 0.0
+    guidance_ms: float = 0.0
+
+
+@contextmanager
+def timed(timings: Timings, name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    setattr(timings, name, round(getattr(timings, name) + 1000 * (time.perf_counter() - start), 3))
+
+
+@dataclass(frozen=True)
+class Response:
+    model: str
+    guidance: Literal["exact", "approximate"]
+    constraint_logprob: float  # log p_hmm(α | prompt)
+    choices: list[Choice]
+    usage: Usage
+    timings: Timings
+
+    def to_json(self) -> dict[str, Any]:
+        body = asdict(self)
+        for choice in body["choices"]:
+            if choice["explain"] is None:
+                del choice["explain"]
+        return body

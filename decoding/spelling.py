@@ -1,0 +1,49 @@
+"""Reads from a tokenizer which bytes each token adds to a text."""
+
+import json
+import re
+from typing import Any
+
+from transformers.convert_slow_tokenizer import bytes_to_unicode
+
+from ..constraints.tokens.vocabulary import Vocabulary
+from ..errors import InvalidRequest
+from .pretrained import end_tokens
+
+_PROBE = "Naïve cafés, 京都 🎉\n (dog's)"
+
+
+def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
+    """As large as the network's output, which may be padded past the tokenizer's last token."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    decoder = json.loads(backend.to_str()).get("decoder") if backend else None
+    steps = (decoder.get("decoders") or [decoder]) if decoder else []
+    kinds = {step["type"] for step in steps}
+    if not kinds & {"ByteLevel", "Metaspace", "Replace", "ByteFallback", "Fuse"}:
+        message = f"the tokenizer of {tokenizer.name_or_path} is neither byte-level BPE nor SentencePiece"
+        raise InvalidRequest(message, "model")
+
+    byte_of = {char: byte for byte, char in bytes_to_unicode().items()}
+    added = tokenizer.added_tokens_decoder
+    special = {*tokenizer.all_special_ids, *(token for token, entry in added.items() if entry.special)}
+    spellings = [b""] * network.get_output_embeddings().weight.shape[0]
+    for piece, token in tokenizer.get_vocab().items():
+        if token >= len(spellings):
+            continue
+        if "ByteFallback" in kinds and re.fullmatch(r"<0x[0-9A-Fa-f]{2}>", piece):
+            spellings[token] = bytes.fromhex(piece[3:5])
+        elif token in special:
+            continue
+        elif "ByteLevel" not in kinds:
+            spellings[token] = piece.replace("▁", " ").encode()
+        elif all(char in byte_of for char in piece):
+            spellings[token] = bytes(byte_of[char] for char in piece)
+        else:
+            spellings[token] = piece.encode()
+    vocabulary = Vocabulary(spellings, end_tokens(network, tokenizer), tokenizer.name_or_path)
+
+    probe = [t for t in tokenizer.encode(_PROBE, add_special_tokens=False) if t < len(spellings) and spellings[t]]
+    theirs = tokenizer.decode(probe, clean_up_tokenization_spaces=False)
+    if vocabulary.spell(probe).decode(errors="replace").lstrip(" ") != theirs.lstrip(" "):
+        raise InvalidRequest(f"cannot tell which bytes the tokens of {tokenizer.name_or_path} spell", "model")
+    return vocabulary

@@ -1,0 +1,112 @@
+"""Where models live. A model is a folder: `model.json`, and optionally `hmm.safetensors` and `adapter/`."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import Conflict, InvalidFile, InvalidRequest, NotFound
+from ..settings import home
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "models"
+CARD, HMM, ADAPTER = "model.json", "hmm.safetensors", "adapter"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class Card(BaseModel):
+    """The contents of `model.json`."""
+
+    format: int = FORMAT
+    base: str  # a Hugging Face id or a folder
+    revision: str | None = None
+    starts_with_bos: bool = False  # fine-tuning put the start token before every text
+    defaults: dict[str, Any] = {}  # request fields, used where a request is silent
+    made_by: list[dict[str, Any]] = []  # the training steps, oldest first
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    name: str
+    card: Card
+    folder: Path | None = None  # None for a bare Hugging Face model
+
+    def part(self, name: str) -> Path | None:
+        return self.folder / name if self.folder and (self.folder / name).exists() else None
+
+
+def installed() -> dict[str, Path]:
+    """Folders by model name. The user's come last, so a newly shipped name never hides one of theirs."""
+    cards = [card for root in (SHIPPED, home() / "models") for card in sorted(root.glob(f"*/{CARD}"))]
+    return {card.parent.name: card.parent for card in cards if _NAME.fullmatch(card.parent.name)}
+
+
+def find_installed(name: str) -> StoredModel:
+    folders = installed()
+    if name not in folders:
+        raise NotFound(f"no model is named {name!r}; installed: {', '.join(folders)}", "model")
+    return StoredModel(name, read_card(folders[name]), folders[name])
+
+
+def find(name: str) -> StoredModel:
+    """An installed model, a model's folder, or a Hugging Face model by folder or `owner/name`."""
+    if name and name not in installed():
+        path = Path(name).expanduser()
+        if (path / CARD).is_file():
+            return StoredModel(name, read_card(path), path)
+        if (path / "config.json").is_file():
+            return StoredModel(name, Card(base=str(path.resolve())))
+        if path.exists() and "/" in name:
+            raise NotFound(f"{name} holds neither {CARD} nor config.json", "model")
+        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+            return StoredModel(name, Card(base=name))
+    return find_installed(name)
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise InvalidFile(f"{path} has format {fields['format']}, newer than {FORMAT}; upgrade Foreword")
+        return Card.model_validate(fields)
+    except InvalidFile:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidFile(f"{path} is damaged: {first['loc'][0]}: {first['msg']}") from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InvalidFile(f"{path} is damaged: {error!r}") from error
+
+
+def check_name_is_free(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidRequest("use up to 100 letters, digits, '.', '_' and '-', a letter or digit first", "name")
+    if name in installed() or (home() / "models" / name).exists():
+        raise Conflict(f"a model named {name!r} exists already; choose another name", "name")
+
+
+@contextmanager
+def new_model(name: str, card: Card) -> Iterator[Path]:
+    """Yields a folder to fill. The model appears whole or not at all, and never replaces another."""
+    root = home() / "models"
+    root.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=".new-", dir=root))
+    try:
+        yield folder
+        (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    folder.chmod(0o755)
+    try:
+        folder.rename(root / name)
+    except OSError as error:
+        raise Conflict(f"{name!r} was taken during training; the model is in {folder}", "name") from error

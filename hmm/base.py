@@ -1,0 +1,56 @@
+"""What decoding asks of an HMM, whichever way it is stored.
+
+A belief [H] is p(next hidden state | tokens so far). With α the event that the text ends satisfied, and
+q_t an automaton's state after t tokens, the lookahead holds W_t[q, h] = p(α | q_t = q, h_t = h):
+
+    W_t[q, h] = 1                                                  if the text stops in q at t
+    W_t[q, h] = Σ_h' A[h, h'] Σ_x B[h', x] W_{t+1}[δ(q, x), h']     otherwise, and 0 at the horizon
+
+That is O(states · tokens), and m clauses make O(2^m) states. Each W_t[q, ·] is kept scaled to a maximum
+of 1, beside the logarithm of its scale, so a long phrase does not underflow.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..constraints.tokens.automaton import TokenAutomaton
+from ..constraints.tokens.horizon import Horizon
+from ..constraints.tokens.vocabulary import Vocabulary
+
+
+class Lookahead(ABC):
+    @abstractmethod
+    def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
+        """[B, V]: log p(next token, α | prefix) for automaton `index`, after prefixes of `steps` tokens."""
+
+
+class Hmm(ABC):
+    initial: np.ndarray  # [H] the belief before any token
+
+    @property
+    def states(self) -> int:
+        return len(self.initial)
+
+    @abstractmethod
+    def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
+        """[B, H]: each belief after its token."""
+
+    @abstractmethod
+    def log_next(self, beliefs: np.ndarray) -> np.ndarray:
+        """[B, V]: log p(next token | prefix)."""
+
+    @abstractmethod
+    def lookahead(self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon) -> Lookahead:
+        """Tables for each automaton by itself. They are filled together, which is quicker."""
+
+    @abstractmethod
+    def unigram(self) -> np.ndarray:
+        """[V]: how often each token occurs in the long run."""
+
+    def belief_after(self, tokens: Sequence[int]) -> np.ndarray:
+        beliefs = self.initial[None]
+        for token in tokens:
+            beliefs = self.advance(beliefs, [token])
+        return beliefs[0]

@@ -1,0 +1,158 @@
+"""The inner loops of the sparse back end. `values` [slots, K] and `scales` [Q] hold one step's W."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from .sparse_plan import Plan
+
+_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_FLOOR = 1e-12  # of a state's scale: keeps a correction's rounding from giving zero or less
+
+
+@_kernel
+def next_token_probabilities(
+    beliefs: np.ndarray, groups: np.ndarray, emissions: np.ndarray, width: tuple[int, ...]
+) -> np.ndarray:
+    size = len(width)
+    result = np.empty((len(beliefs), len(groups)), np.float32)
+    for row in range(len(beliefs)):
+        for token in range(len(groups)):
+            total = np.float32(0)
+            for k in range(size):
+                total += beliefs[row, groups[token] * size + k] * emissions[token, k]
+            result[row, token] = total
+    return result
+
+
+@_kernel
+def emit_shared(
+    plan: Plan, values: np.ndarray, scales: np.ndarray, out: np.ndarray, columns: np.ndarray, width: tuple[int, ...]
+) -> np.ndarray:
+    """Adds Σ_x B[h', x] W[row's target for x, h'] to `out` [H, ·] for each shared row; returns their scales."""
+    size = len(width)
+    shared, class_blocks, block_group, emission = plan.shared, plan.class_blocks, plan.block_group, plan.block_emission
+    slots, row_scales = plan.slots, np.full(len(shared), -np.inf)
+    for row, family in enumerate(plan.shared_family):
+        classes = range(plan.family_classes[family], plan.family_classes[family + 1])
+        for c in classes:
+            row_scales[row] = max(row_scales[row], scales[shared[row, c]])
+        column, last, factor = columns[row], -1, np.float32(0)
+        for c in classes:
+            target = shared[row, c]
+            if scales[target] == -np.inf:
+                continue
+            if target != last:
+                last, factor = target, np.float32(math.exp(scales[target] - row_scales[row]))
+            for block in range(class_blocks[c], class_blocks[c + 1]):
+                group = block_group[block]
+                slot = slots[target, group]
+                for k in range(size):
+                    out[group * size + k, column] += factor * emission[block, k] * values[slot, k]
+    return row_scales
+
+
+@_kernel
+def fill_step(
+    plan: Plan,
+    blocks: np.ndarray,
+    shared: np.ndarray,
+    columns: np.ndarray,
+    row_scales: np.ndarray,
+    stops: np.ndarray,
+    viable: np.ndarray,
+    later: np.ndarray,
+    later_scales: np.ndarray,
+    values: np.ndarray,
+    scales: np.ndarray,
+    width: tuple[int, ...],
+) -> None:
+    """W_t from W_{t+1} (`later`) and the shared rows [H, ·], which have been through the transitions."""
+    size = len(width)
+    slots, slot_group, fixes, state_shared = plan.slots, plan.slot_group, plan.fixes, plan.state_shared
+    class_blocks, block_group, emission = plan.class_blocks, plan.block_group, plan.block_emission
+    state_slots, state_fixes = plan.state_slots, plan.state_fixes
+    change = np.empty(size, np.float32)
+    for state in range(len(slots)):
+        first, last = state_slots[state], state_slots[state + 1]
+        scales[state] = 0.0 if stops[state] else -np.inf
+        if not stops[state] and not viable[state]:
+            continue
+        for slot in range(first, last):
+            for k in range(size):
+                values[slot, k] = stops[state]
+        if stops[state]:
+            continue
+
+        scale = -np.inf
+        for family in range(state_shared.shape[1]):
+            if state_shared[state, family] >= 0:
+                scale = max(scale, row_scales[state_shared[state, family]])
+        for fix in range(state_fixes[state], state_fixes[state + 1]):
+            scale = max(scale, later_scales[fixes[fix, 1]])
+        if scale == -np.inf:
+            continue
+
+        for family in range(state_shared.shape[1]):
+            row = state_shared[state, family]
+            if row >= 0:
+                factor, column = np.float32(math.exp(row_scales[row] - scale)), columns[row]
+                for slot in range(first, last):
+                    for k in range(size):
+                        values[slot, k] += factor * shared[slot_group[slot] * size + k, column]
+        for fix in range(state_fixes[state], state_fixes[state + 1]):
+            c, target, usual = fixes[fix, 0], fixes[fix, 1], fixes[fix, 2]
+            gain = np.float32(math.exp(later_scales[target] - scale))
+            loss = np.float32(math.exp(later_scales[usual] - scale))
+            for block in range(class_blocks[c], class_blocks[c + 1]):
+                group = block_group[block]
+                for j in range(size):
+                    gained = gain * later[slots[target, group], j] if gain else np.float32(0)
+                    lost = loss * later[slots[usual, group], j] if loss else np.float32(0)
+                    change[j] = emission[block, j] * (gained - lost)
+                for slot in range(first, last):
+                    source = slot_group[slot]
+                    for k in range(size):
+                        total = np.float32(0)
+                        for j in range(size):
+                            total += blocks[source, group, k, j] * change[j]
+                        values[slot, k] += total
+
+        peak = np.float32(1e-30)
+        for slot in range(first, last):
+            for k in range(size):
+                peak = max(peak, values[slot, k])
+        for slot in range(first, last):
+            for k in range(size):
+                values[slot, k] = max(values[slot, k] / peak, np.float32(_FLOOR))
+        scales[state] = scale + math.log(peak)
+
+
+@_kernel
+def score_tokens(
+    plan: Plan,
+    emissions: np.ndarray,
+    belief: np.ndarray,
+    state: int,
+    values: np.ndarray,
+    scales: np.ndarray,
+    joint: np.ndarray,
+    joint_scales: np.ndarray,
+    width: tuple[int, ...],
+) -> None:
+    """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
+    size = len(width)
+    class_blocks, block_group, slots, token_block = plan.class_blocks, plan.block_group, plan.slots, plan.token_block
+    weights, block_scales = np.ones((len(block_group), size), np.float32), np.empty(len(block_group), np.float32)
+    for c, target in enumerate(plan.table[state]):
+        for block in range(class_blocks[c], class_blocks[c + 1]):
+            block_scales[block], group = scales[target], block_group[block]
+            if scales[target] > -np.inf:
+                for k in range(size):
+                    weights[block, k] = belief[group * size + k] * values[slots[target, group], k]
+    for token in range(len(token_block)):
+        block, total = token_block[token], np.float32(0)
+        for k in range(size):
+            total += weights[block, k] * emissions[token, k]
+        joint[token], joint_scales[token] = total, block_scales[block]

@@ -1,0 +1,104 @@
+"""The dynamic program against enumeration of every completion."""
+
+import random
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from random_constraints import AWKWARD, PLAIN, random_constraint
+
+from foreword.constraints import ends_with, include
+from foreword.constraints.automata.compile import compile_parts
+from foreword.constraints.parse import parse
+from foreword.constraints.tokens.horizon import Horizon
+from foreword.constraints.tokens.machine import Machine
+from foreword.hmm import sparse_plan
+from foreword.hmm.dense import DenseHmm
+
+CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
+
+
+def joint(hmm, machine, horizon, prefix):
+    """[V]: p(x, α | prefix) by the tables."""
+    state = machine.product.start
+    for token in prefix:
+        state = machine.product.after(state, token)
+    tables = hmm.lookahead([machine.product], machine.vocabulary, horizon)
+    return tables.log_joint(0, hmm.belief_after(prefix)[None], [state], len(prefix))[0].astype(float)
+
+
+def cases(seed, pieces, keywords, count):
+    rng = random.Random(seed)
+    for case in range(count):
+        words = tiny.vocabulary(rng.sample(pieces, 6) if pieces is tiny.ASCII else pieces)
+        constraint, prompt = parse(random_constraint(rng, keywords)), rng.choice(["", "a", "b ", "a'"])
+        horizon = Horizon(rng.choice([0, 0, 1, 3]), rng.randint(3, 4) if len(words) < 8 else 3)
+        prefix = tuple(rng.choices(range(1, len(words)), k=rng.randint(0, 1)))
+        hmm = tiny.random_hmm(case, len(words), rng.randint(1, 4), rng.choice([1, 2]))
+        yield Machine(compile_parts(constraint, prompt), words), constraint, prompt, horizon, prefix, hmm
+
+
+@pytest.mark.parametrize(
+    ("pieces", "keywords", "count", "gain"),
+    [
+        (tiny.ASCII, PLAIN[:6], 60, 1e-9),  # every state is a correction to a uniform row
+        (tiny.ASCII, PLAIN[:6], 60, 1e9),  # every state has shared rows
+        (tiny.SPLIT, ["a", "b", "é", "京", "a’s"], 30, 6),
+    ],
+)
+def test_tables_equal_enumeration(pieces, keywords, count, gain, monkeypatch):
+    monkeypatch.setattr(sparse_plan, "_SIMD_GAIN", gain)
+    possible = 0
+    for machine, constraint, prompt, horizon, prefix, hmm in cases(0, pieces, keywords, count):
+        words, chances = machine.vocabulary, tiny.next_token_function(hmm)
+
+        def closes(text, machine=machine):
+            return machine.closes(machine.read(machine.start, text.encode()))
+
+        bounds = horizon.min_tokens, horizon.max_tokens
+        expected = chances(prefix)
+        expected[tiny.END] *= len(prefix) >= bounds[0] and tiny.satisfies(words, prefix, constraint, prompt)
+        for x in range(1, len(words)):
+            expected[x] *= sum(tiny.completions(words, chances, constraint, prompt, *bounds, closes, (*prefix, x)).values())
+        possible += expected.any()
+        np.testing.assert_allclose(np.exp(joint(hmm, machine, horizon, prefix)), expected, rtol=1e-4)
+    assert possible > count / 4
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+def test_sparse_equals_dense(device):
+    for pieces, keywords in [(tiny.ASCII, PLAIN), (tiny.SPLIT, AWKWARD)]:
+        for machine, _, _, horizon, prefix, hmm in cases(1, pieces, keywords, 50):
+            dense, longer = DenseHmm.of(hmm, torch.device(device)), Horizon(horizon.min_tokens, 9)
+            np.testing.assert_allclose(joint(hmm, machine, longer, prefix), joint(dense, machine, longer, prefix), atol=1e-4)
+            np.testing.assert_allclose(hmm.unigram(), dense.unigram(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_beliefs_follow_the_forward_algorithm(dense):
+    sparse = tiny.random_hmm(0, 9, 4, 2)
+    hmm, tokens = DenseHmm.of(sparse, torch.device("cpu")) if dense else sparse, [3, 1, 4, 1, 5, 8, 2, 6] * 5
+    found = np.exp(hmm.log_next(hmm.belief_after(tokens)[None])[0])
+    np.testing.assert_allclose(found, tiny.next_token_function(sparse)(tokens), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_long_ending_does_not_underflow(dense):
+    words, sparse = tiny.vocabulary(list("abcdefgh")), tiny.random_hmm(0, 9)
+    tokens = random.Random(0).choices(range(1, 9), k=400)
+    machine = Machine(compile_parts(ends_with(words.spell(tokens).decode()), ""), words)
+    chances = tiny.next_token_function(sparse)
+    expected = sum(np.log(chances(tokens[max(at - 40, 0) : at])[tokens[at]]) for at in range(400))
+    assert expected < -750  # below the smallest float64
+    hmm = DenseHmm.of(sparse, torch.device("cpu")) if dense else sparse
+    assert joint(hmm, machine, Horizon(0, 400), ())[tokens[0]] == pytest.approx(expected, abs=0.02)
+
+
+def test_automata_filled_together_equal_those_filled_alone():
+    words, horizon = tiny.vocabulary(tiny.ASCII), Horizon(0, 6)
+    hmm, machine = tiny.random_hmm(0, len(words)), Machine(compile_parts(include("ab", "b a", "s"), ""), words)
+    together, belief = hmm.lookahead(machine.automata, words, horizon), hmm.initial[None]
+    for index, automaton in enumerate(machine.automata):
+        alone = hmm.lookahead([automaton], words, horizon).log_joint(0, belief, [automaton.start], 0)
+        np.testing.assert_allclose(together.log_joint(index, belief, [automaton.start], 0), alone, atol=1e-5)
