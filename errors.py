@@ -9,6 +9,7 @@ __all__ = [
     "Loading",
     "NotFound",
     "TooComplex",
+    "TooLarge",
     "Unsatisfiable",
 ]
 
@@ -57,6 +58,10 @@ class NotFound(ForewordError):
 
 class Conflict(ForewordError):
     code, status = "conflict", 409
+
+
+class TooLarge(ForewordError):
+    code, status = "too_large", 413
 
 
 class Loading(ForewordError):

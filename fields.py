@@ -1,5 +1,6 @@
 """Strict JSON objects, whose faults become `InvalidRequest` with the path of the field."""
 
+import json
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, Self
@@ -44,6 +45,23 @@ def check_text(value: Any, path: str) -> str:
     except UnicodeEncodeError:
         raise InvalidRequest("is not valid Unicode: it holds a lone surrogate", path) from None
     return value
+
+
+def parse_json(text: str | bytes, what: str | None = None) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise InvalidRequest(f"not valid JSON: {error}", what) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """JSON readers keep only the last of two `exclude` fields, which would silently drop bans."""
+    result = {}
+    for name, value in pairs:
+        if name in result:
+            raise ValueError(f"the field {name!a} is given twice")
+        result[name] = value
+    return result
 
 
 def _hint(name: str, known: Iterable[str]) -> str:

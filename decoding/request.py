@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ..constraints.parse import parse
 from ..errors import InvalidRequest
 from ..fields import Fields, check_text
 
 Mode = Literal["sample", "greedy", "beam"]
 Combine = Literal["bayes", "geometric"]
 
+DEFAULT_MODEL = "gpt2"
 MAX_ROWS = 256
 _MODE_OF = {"beams": "beam", "temperature": "sample", "top_p": "sample", "top_k": "sample", "seed": "sample"}
 _COMBINE_OF = {"strength": "bayes", "weight": "geometric"}
@@ -88,3 +90,11 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
             raise InvalidRequest(f"is above beams ({settled.beams})", "n")
         return settled.model_copy(update={"beams": settled.n})
     return settled
+
+
+def checked(body: Any) -> Request:
+    """Finds the faults in a request that do not depend on its model."""
+    request = Request.read(body)
+    settle(request, {})
+    parse(request.constraints)
+    return request

@@ -1,4 +1,4 @@
-"""The HMM file: safetensors, with the format's version and the tokenizer in its metadata."""
+"""The HMM file: tensors in safetensors, checked as they are read."""
 
 import json
 from pathlib import Path
@@ -13,10 +13,9 @@ from scipy.sparse import csr_array
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import InvalidFile
 from .dense import DenseHmm
+from .header import FORMAT, KEY, read_header
 from .sparse import SparseHmm
 
-FORMAT = 1
-_KEY = "foreword_hmm"
 
 
 def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
@@ -40,25 +39,7 @@ def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made
         "made_by": made_by,
     }
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()}
-    path.write_bytes(save(tensors, {_KEY: json.dumps(header)}))
-
-
-def read_header(path: Path) -> dict[str, Any]:
-    try:
-        with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-    except OSError as error:
-        raise InvalidFile(f"cannot read {path}: {error.strerror or error}") from error
-    except SafetensorError as error:
-        raise InvalidFile(f"{path} is cut short or is not a safetensors file ({error})") from error
-    try:
-        header = json.loads(metadata[_KEY])
-        newer = header["format"] > FORMAT
-    except (KeyError, TypeError, ValueError) as error:
-        raise InvalidFile(f"{path} is not a Foreword HMM") from error
-    if newer:
-        raise InvalidFile(f"{path} has format {header['format']}, newer than {FORMAT}; upgrade Foreword")
-    return header
+    path.write_bytes(save(tensors, {KEY: json.dumps(header)}))
 
 
 def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:

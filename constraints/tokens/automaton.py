@@ -68,14 +68,15 @@ def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple
     """Also the bytes that the cache then keeps alive."""
     kept = dfa.table.nbytes + 32_768
     states, width = dfa.table.shape
-    extended = with_bytes(dfa.table, dfa.alphabet, reading, cells // 128)
+    units = vocabulary.units
+    is_raw = (units >= RAW) & (units < 0xE000)
+    extended = with_bytes(dfa.table, dfa.alphabet, reading, set((units[is_raw] - RAW).tolist()), cells // 128)
     if extended is None:
         return None, kept
     table = np.pad(extended, ((0, 1), (0, 2)))  # the finished state; columns for end and unusable tokens
     table[:states, -2] = np.where(dfa.accept, len(extended), 0)
 
-    units = vocabulary.units
-    columns = np.where((units >= RAW) & (units < 0xE000), width + units - RAW - 0x80, dfa.alphabet.of(units)[0])
+    columns = np.where(is_raw, width + units - RAW - 0x80, dfa.alphabet.of(units)[0])
     columns[units == END_UNIT], columns[units == UNUSABLE_UNIT] = width + 128, width + 129
     letters = columns.astype(np.int32)[vocabulary.letters]
     effects, of_token = word_effects(table, letters, vocabulary.ends, cells // len(table))

@@ -8,7 +8,7 @@ from .. import limits
 from ..automata.tables import FAR
 from .horizon import Horizon
 from .machine import Machine, State
-from .proofs import exact_automaton, refuse
+from .proofs import exact_automaton, refuse, refuse_conflicts
 from .witness import Position, Search
 
 
@@ -20,6 +20,7 @@ class Guarantee:
         self._search = Search(machine, horizon, machine.product)
         witness = self._first_witness()
         if witness is None:
+            refuse_conflicts(machine)
             # Either there is none, or it needs a character that the rough reading mistakes.
             exact = exact_automaton(machine)
             if exact:

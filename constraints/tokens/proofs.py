@@ -33,12 +33,15 @@ def exact_automaton(machine: Machine) -> TokenAutomaton | None:
     return product_of(found, 3 * limits.AUTOMATON_CELLS) if len(found) == len(automata) else None
 
 
-def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
-    least, most = horizon.min_tokens, horizon.max_tokens
+def refuse_conflicts(machine: Machine) -> None:
     if conflict := _conflict(machine.parts):
         names = " and ".join(_describe(part) for part in conflict)
         message = f"no text meets {names}" + (" together" if len(conflict) > 1 else "")
         raise Unsatisfiable(message, conflict[0].path)
+
+
+def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
+    least, most = horizon.min_tokens, horizon.max_tokens
     search = Search(machine, Horizon(least, most + _ROOMY), exact or machine.product)
     witness = search.find(search.start, limits.SEARCH_WORK // 2 // search.work_per_step)
     advice = "" if witness is None else f"; max_tokens of {len(witness)} would do"

@@ -16,15 +16,16 @@ _SURROGATES = range(0xD800, 0xE000)
 class _Decoder:
     """The smallest tree from bytes to columns. An entry is INVALID, a column, or `width` + a node."""
 
-    def __init__(self, alphabet: Alphabet, reading: int, width: int) -> None:
+    def __init__(self, alphabet: Alphabet, reading: int, width: int, usable: set[int]) -> None:
         changes = np.diff(alphabet.columns[reading], prepend=-1) != 0
         self.starts, self.columns = alphabet.starts[changes].tolist(), alphabet.columns[reading, changes].tolist()
-        self.width = width
+        self.width, self.usable = width, [0x80 + i in usable for i in range(64)]
         self.nodes: dict[tuple[int, ...], int] = {}  # children come before their parents
         self.leads = [INVALID] * 64
         for depth, (first, count, low, high) in _FORMS.items():
             for lead in range(count):
-                self.leads[first - 0xC0 + lead] = self._entry(lead * 64**depth, depth, range(low, high))
+                if first + lead in usable:
+                    self.leads[first - 0xC0 + lead] = self._entry(lead * 64**depth, depth, range(low, high))
 
     def _entry(self, first: int, depth: int, valid: range) -> int:
         last = first + 64**depth - 1
@@ -35,16 +36,21 @@ class _Decoder:
             return self.columns[interval - 1]
         whole = first in valid and last in valid and last not in _SURROGATES
         if whole and bisect_right(self.starts, last) == interval:
-            children = (self._entry(first, depth - 1, valid),) * 64
+            child = self._entry(first, depth - 1, valid)
+            children = tuple(child if usable else INVALID for usable in self.usable)
         else:
-            children = tuple(self._entry(first + i * 64 ** (depth - 1), depth - 1, valid) for i in range(64))
+            firsts = zip(range(first, last + 1, 64 ** (depth - 1)), self.usable, strict=True)
+            children = tuple(self._entry(at, depth - 1, valid) if usable else INVALID for at, usable in firsts)
         return self.nodes.setdefault(children, self.width + len(self.nodes))
 
 
-def with_bytes(table: np.ndarray, alphabet: Alphabet, reading: int, max_states: int) -> np.ndarray | None:
-    """[S + P, A + 128]: `table` with P more states and a column for each byte from 0x80; None if too large."""
+def with_bytes(table: np.ndarray, alphabet: Alphabet, reading: int, usable: set[int], max_states: int) -> np.ndarray | None:
+    """[S + P, A + 128]: `table` with P more states and a column for each byte from 0x80; None if too large.
+
+    Bytes that are not `usable`, because no token holds them loose, lead nowhere.
+    """
     states, width = table.shape
-    decoder = _Decoder(alphabet, reading, width)
+    decoder = _Decoder(alphabet, reading, width, usable)
     reached = {INVALID: np.zeros(states, np.int32)} | {column: table[:, column] for column in range(width)}
     number = {bytes(4 * 64): 0}  # of each state, by where the 64 continuation bytes lead from it
     for children, entry in decoder.nodes.items():

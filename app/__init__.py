@@ -1,0 +1,3 @@
+"""The command line and the REST service."""
+
+__all__: list[str] = []

@@ -1,0 +1,44 @@
+"""The `foreword` command. Commands import their heavy parts late, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+from typer.exceptions import TyperException
+
+from ..errors import ForewordError
+from .generate_command import generate
+from .model_commands import distill, finetune, models
+from .serve_command import serve
+
+app = typer.Typer(
+    help="Fluent text from a language model, guaranteed to meet your constraints.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (generate, serve, models, distill, finetune):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    logging.basicConfig(format="foreword: %(message)s")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="foreword", standalone_mode=False))
+    except ForewordError as error:
+        _fail(f"{error.code}: {error}", 2 if error.status < 500 else 1)
+    except TyperException as error:
+        _fail(error.format_message(), 2)
+    except OSError as error:  # such as a FOREWORD_HOME that cannot be written
+        _fail(str(error), 2)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"foreword: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(status)

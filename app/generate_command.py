@@ -1,0 +1,137 @@
+"""`foreword generate`."""
+
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from ..errors import ForewordError, InvalidRequest
+from . import constraint_flags
+from .options import Backend, Device
+
+
+def _rule(help: str, *names: str, **more: Any) -> Any:
+    return Option(*names, help=help, rich_help_panel="Constraints", **more)
+
+
+def _field(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Decoding")
+
+
+def generate(
+    prompt: Annotated[str | None, Argument(help="The text to continue.")] = None,
+    include: Annotated[list[str] | None, _rule("A word or phrase to use; a|b for either.", "--include", "-i")] = None,
+    exclude: Annotated[list[str] | None, _rule("A word or phrase to avoid.", "--exclude", "-x")] = None,
+    include_file: Annotated[list[Path] | None, _rule("A file with one --include a line.")] = None,
+    exclude_file: Annotated[list[Path] | None, _rule("A file with one --exclude a line.")] = None,
+    ordered: Annotated[bool | None, _rule("Use the keywords in the order given.", "--ordered")] = None,
+    inflect: Annotated[bool | None, _rule("Any inflection counts: drive, drove, driving.", "--inflect")] = None,
+    case: Annotated[Literal["auto", "exact", "any"] | None, _rule("How capitals are compared.")] = None,
+    words: Annotated[str | None, _rule("9, 8-14, 8- or -14.", metavar="RANGE")] = None,
+    sentences: Annotated[str | None, _rule("The text also ends at a sentence's end.", metavar="RANGE")] = None,
+    characters: Annotated[str | None, _rule("The leading space counts.", metavar="RANGE")] = None,
+    ends_with: Annotated[str | None, _rule("The completion ends with this text.")] = None,
+    regex: Annotated[str | None, _rule("The whole completion, with its leading space, matches.")] = None,
+    any_of: Annotated[list[str] | None, _rule("Repeat it: one of them must hold.", metavar="JSON")] = None,
+    not_: Annotated[str | None, _rule("A constraint that must not hold.", "--not", metavar="JSON")] = None,
+    constraints: Annotated[str | None, _rule("As in POST /generate.", metavar="JSON")] = None,
+    max_tokens: Annotated[int | None, _field("Default: 32.")] = None,
+    min_tokens: Annotated[int | None, _field("Default: 0.")] = None,
+    decoding: Annotated[Literal["sample", "greedy", "beam"] | None, _field("Default: the model's.")] = None,
+    beams: Annotated[int | None, _field("The width of beam search.")] = None,
+    n: Annotated[int | None, _field("How many texts to write.", "--n", "-n")] = None,
+    temperature: Annotated[float | None, _field("Lower is more predictable; 0 is greedy.")] = None,
+    top_p: Annotated[float | None, _field("Sample from this much of the probability.")] = None,
+    top_k: Annotated[int | None, _field("Sample from this many tokens; 0 for all.")] = None,
+    seed: Annotated[int | None, _field("Makes sampling repeatable.")] = None,
+    repetition_penalty: Annotated[float | None, _field("Above 1 discourages tokens already used.")] = None,
+    stop: Annotated[list[str] | None, _field("End before this string, once the constraint holds.")] = None,
+    combine: Annotated[Literal["bayes", "geometric"] | None, _field("How the HMM joins the model.")] = None,
+    weight: Annotated[float | None, _field("The HMM's share of the geometric mean.")] = None,
+    strength: Annotated[float | None, _field("1 is Bayes' rule; less lets keywords come later.")] = None,
+    chat: Annotated[bool | None, _field("Put the prompt in the model's chat template.", "--chat")] = None,
+    explain: Annotated[bool | None, _field("Add each token's probabilities. Implies --json.", "--explain")] = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the whole response.")] = False,
+    batch: Annotated[Path | None, Option(help="JSON Lines of requests, answered line for line; - is stdin.")] = None,
+    device: Device = None,
+    backend: Backend = None,
+) -> None:
+    """Write text that meets the constraints. Prints the prompt and its completion."""
+    flags = locals()
+    from ..decoding.request import Request
+    from ..fields import parse_json
+
+    rule = {name: flags[name] for name in ("ordered", "inflect", "case", "ends_with", "regex")}
+    for name, entries, files in (("include", include, include_file), ("exclude", exclude, exclude_file)):
+        listed = [entry for path in files or [] for entry in constraint_flags.word_list(path)]
+        rule[name] = [*map(constraint_flags.clause, entries or []), *listed] or None
+    for name in ("words", "sentences", "characters"):
+        rule[name] = None if flags[name] is None else constraint_flags.bounds(flags[name], f"--{name}")
+    rule["any_of"] = [parse_json(text, "--any-of") for text in any_of or []] or None
+    rule["not"] = None if not_ is None else parse_json(not_, "--not")
+    base = {} if constraints is None else parse_json(constraints, "--constraints")
+    flags["constraints"] = constraint_flags.merged(base, _given(rule))
+    request = _given({name: flags.get(name) for name in Request.model_fields})
+
+    if batch:
+        _answer_batch(batch, request, device, backend)
+        return
+    response = _answer(request, device, backend)
+    if as_json or explain:
+        print(json.dumps(response.to_json(), ensure_ascii=False, indent=2))
+    else:
+        texts = [("" if chat else prompt or "") + choice.text for choice in response.choices]
+        print(*texts, sep="\n---\n" if any("\n" in text for text in texts) else "\n")
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _answer(body: Any, device: str | None, backend: str | None) -> Any:
+    from ..decoding import store
+    from ..decoding.request import DEFAULT_MODEL, checked
+
+    request = checked(body)  # a mistake is reported before the seconds that loading takes
+    name = DEFAULT_MODEL if request.model is None else request.model
+    store.find(name)
+    return _load(name, device, backend).generate(**body)
+
+
+@lru_cache(maxsize=2)
+def _load(model: str, device: str | None, backend: Any) -> Any:
+    from ..decoding import Generator
+
+    return Generator.load(model, device=device, backend=backend)
+
+
+def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend: str | None) -> None:
+    """Flags fill in what a line leaves out. A bad line gets its error, and the others still run."""
+    from ..fields import parse_json
+    from ..files import read_lines
+
+    lines, failures = read_lines(path), list[tuple[int, ForewordError]]()
+    if not lines:
+        raise InvalidRequest(f"{path} holds no requests", "--batch")
+    for number, line in lines:
+        try:
+            body = parse_json(line)
+            if isinstance(body, dict):
+                body = flags | _given(body)
+                if isinstance(body["constraints"], dict) and body["constraints"] is not flags["constraints"]:
+                    body["constraints"] = constraint_flags.merged(body["constraints"], flags["constraints"])
+            reply = _answer(body, device, backend).to_json()
+        except ForewordError as error:
+            reply = error.body()
+            failures.append((number, error))
+        print(json.dumps(reply, ensure_ascii=False), flush=True)
+    if failures:
+        number, error = failures[0]
+        typer.echo(f"foreword: {len(failures)} of {len(lines)} requests failed; line {number}: {error}", err=True)
+        raise typer.Exit(2)

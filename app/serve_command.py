@@ -1,0 +1,47 @@
+"""`foreword serve`."""
+
+import socket
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from ..errors import InvalidRequest
+from .options import Backend, Device
+
+
+def serve(
+    host: Annotated[str, Option(envvar="FOREWORD_HOST")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, envvar="FOREWORD_PORT", help="0 takes any free port.")] = 8000,
+    model: Annotated[
+        str, Option("--model", "-m", help="Loaded at start, and used when a request names none.")
+    ] = "gpt2",
+    device: Device = None,
+    backend: Backend = None,
+) -> None:
+    """Run the REST service."""
+    import uvicorn
+
+    from ..decoding import store
+    from .engine import Engine
+    from .service import create_app
+
+    store.find(model)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InvalidRequest(f"cannot listen on {host}:{port}: {error.strerror}") from error
+    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    engine = Engine(model, device, backend)
+    server = uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning"))
+
+    def loaded() -> None:
+        server.should_exit = engine.failure is not None
+        if engine.ready:
+            print(f"foreword: ready on {address}", file=sys.stderr)
+
+    print(f"foreword: listening on {address}; loading {model}", file=sys.stderr)
+    engine.start(loaded)
+    server.run([listener])
+    if engine.failure:
+        raise engine.failure

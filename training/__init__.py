@@ -1,0 +1,3 @@
+"""Distillation and fine-tuning. Reach them through the commands."""
+
+__all__: list[str] = []

@@ -1,0 +1,35 @@
+"""What a training run tells: its progress now, and its provenance afterwards."""
+
+import shlex
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+Progress = Callable[[str, int, int, str], None]  # stage, done, total, note
+
+
+def silent(stage: str, done: int, total: int, note: str) -> None:
+    """Reports nothing."""
+
+
+def record(
+    command: str, flags: dict[str, Any], data: dict[str, Any], device: torch.device, metrics: dict[str, float]
+) -> dict[str, Any]:
+    """An entry of a card's `made_by`. The command spells out every setting, since defaults may change."""
+    words = ["foreword", command]
+    for name, value in flags.items():
+        if value is not None and value is not False:
+            words.append("--" + name.replace("_", "-"))
+            if value is not True:
+                words.append(value.name if isinstance(value, Path) else str(value))
+    return {
+        "command": shlex.join(words),
+        "data": data,
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "seed": flags["seed"],
+        "versions": {name: version(name) for name in ("foreword", "torch", "transformers")},
+        "metrics": {name: round(value, 4) for name, value in metrics.items()},
+    }
