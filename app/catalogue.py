@@ -12,7 +12,13 @@ def catalogue() -> list[dict[str, Any]]:
     entries = []
     for name, folder in store.installed().items():
         created = int((folder / store.CARD).stat().st_mtime)
-        entry = {"id": name, "object": "model", "created": created, "owned_by": "foreword", "hmm_states": None}
+        entry = {
+            "id": name,
+            "object": "model",
+            "created": created,
+            "owned_by": "foreword",
+            "hmm_states": None,
+        }
         try:
             stored = store.find_installed(name)
             entry["base"] = stored.card.base

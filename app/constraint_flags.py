@@ -17,7 +17,9 @@ def clause(text: str) -> str | list[str]:
 
 def word_list(path: Path) -> list[str | list[str]]:
     """One entry a line. Editors curl apostrophes and split accents unasked, so both are undone."""
-    lines = [" ".join(unicodedata.normalize("NFC", line).replace("’", "'").split()) for _, line in read_lines(path)]
+    lines = [
+        " ".join(unicodedata.normalize("NFC", line).replace("’", "'").split()) for _, line in read_lines(path)
+    ]
     if not lines:
         raise InvalidFile(f"{path} holds no words")
     return [clause(line) for line in lines]

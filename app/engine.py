@@ -32,7 +32,9 @@ class Engine:
         def load() -> None:
             try:
                 generator = self._load(self.model)
-                generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)  # compiles the kernels
+                generator.generate(
+                    "", {"include": ["a", "b"], "inflect": True}, max_tokens=4
+                )  # compiles the kernels
                 self._default = generator
             except Exception as error:
                 self.failure = error

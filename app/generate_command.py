@@ -23,15 +23,21 @@ def _field(help: str, *names: str) -> Any:
 
 def generate(
     prompt: Annotated[str | None, Argument(help="The text to continue.")] = None,
-    include: Annotated[list[str] | None, _rule("A word or phrase to use; a|b for either.", "--include", "-i")] = None,
+    include: Annotated[
+        list[str] | None, _rule("A word or phrase to use; a|b for either.", "--include", "-i")
+    ] = None,
     exclude: Annotated[list[str] | None, _rule("A word or phrase to avoid.", "--exclude", "-x")] = None,
     include_file: Annotated[list[Path] | None, _rule("A file with one --include a line.")] = None,
     exclude_file: Annotated[list[Path] | None, _rule("A file with one --exclude a line.")] = None,
     ordered: Annotated[bool | None, _rule("Use the keywords in the order given.", "--ordered")] = None,
-    inflect: Annotated[bool | None, _rule("Any inflection counts: drive, drove, driving.", "--inflect")] = None,
+    inflect: Annotated[
+        bool | None, _rule("Any inflection counts: drive, drove, driving.", "--inflect")
+    ] = None,
     case: Annotated[Literal["auto", "exact", "any"] | None, _rule("How capitals are compared.")] = None,
     words: Annotated[str | None, _rule("9, 8-14, 8- or -14.", metavar="RANGE")] = None,
-    sentences: Annotated[str | None, _rule("The text also ends at a sentence's end.", metavar="RANGE")] = None,
+    sentences: Annotated[
+        str | None, _rule("The text also ends at a sentence's end.", metavar="RANGE")
+    ] = None,
     characters: Annotated[str | None, _rule("The leading space counts.", metavar="RANGE")] = None,
     ends_with: Annotated[str | None, _rule("The completion ends with this text.")] = None,
     regex: Annotated[str | None, _rule("The whole completion, with its leading space, matches.")] = None,
@@ -53,12 +59,16 @@ def generate(
     weight: Annotated[float | None, _field("The HMM's share of the geometric mean.")] = None,
     strength: Annotated[float | None, _field("1 is Bayes' rule; less lets keywords come later.")] = None,
     chat: Annotated[bool | None, _field("Put the prompt in the model's chat template.", "--chat")] = None,
-    explain: Annotated[bool | None, _field("Add each token's probabilities. Implies --json.", "--explain")] = None,
+    explain: Annotated[
+        bool | None, _field("Add each token's probabilities. Implies --json.", "--explain")
+    ] = None,
     model: Annotated[
         str | None, Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole response.")] = False,
-    batch: Annotated[Path | None, Option(help="JSON Lines of requests, answered line for line; - is stdin.")] = None,
+    batch: Annotated[
+        Path | None, Option(help="JSON Lines of requests, answered line for line; - is stdin.")
+    ] = None,
     device: Device = None,
     backend: Backend = None,
 ) -> None:
@@ -133,5 +143,7 @@ def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend
         print(json.dumps(reply, ensure_ascii=False), flush=True)
     if failures:
         number, error = failures[0]
-        typer.echo(f"foreword: {len(failures)} of {len(lines)} requests failed; line {number}: {error}", err=True)
+        typer.echo(
+            f"foreword: {len(failures)} of {len(lines)} requests failed; line {number}: {error}", err=True
+        )
         raise typer.Exit(2)

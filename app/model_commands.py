@@ -11,7 +11,9 @@ from typer import Option
 
 from .options import Device
 
-Model = Annotated[str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")]
+Model = Annotated[
+    str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")
+]
 Name = Annotated[str, Option(help="The new model's name.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
 
@@ -30,7 +32,9 @@ def distill(
     name: Name,
     model: Model = "gpt2",
     states: Annotated[int, Option(help="Hidden states: a multiple of 4.")] = 4096,
-    tokens: Annotated[int, Option(min=1, help="Tokens to sample. They are kept, so a second run resumes.")] = 500_000,
+    tokens: Annotated[
+        int, Option(min=1, help="Tokens to sample. They are kept, so a second run resumes.")
+    ] = 500_000,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
@@ -46,10 +50,14 @@ def finetune(
     name: Name,
     data: Annotated[Path, Option(help="A text file with one example a line, gzipped or not.")],
     model: Model = "gpt2",
-    tidy: Annotated[bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")] = False,
+    tidy: Annotated[
+        bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")
+    ] = False,
     steps: Annotated[int, Option(min=1)] = 800,
     batch_size: Annotated[int, Option(min=1, help="Examples in a step.")] = 16,
-    rank: Annotated[int, Option(min=1, help="The adapter's rank. A model that has an adapter keeps its own.")] = 8,
+    rank: Annotated[
+        int, Option(min=1, help="The adapter's rank. A model that has an adapter keeps its own.")
+    ] = 8,
     learning_rate: Annotated[float, Option(min=1e-9, max=1)] = 8e-4,
     seed: Seed = 0,
     device: Device = None,

@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-Device = Annotated[str | None, Option(help="cpu, cuda, … Default: FOREWORD_DEVICE, else a GPU if there is one.")]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda, … Default: FOREWORD_DEVICE, else a GPU if there is one.")
+]
 Backend = Annotated[
-    Literal["sparse", "dense"] | None, Option(help="Run the HMM as compiled sparse kernels, or as torch matrices.")
+    Literal["sparse", "dense"] | None,
+    Option(help="Run the HMM as compiled sparse kernels, or as torch matrices."),
 ]

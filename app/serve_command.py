@@ -12,7 +12,9 @@ from .options import Backend, Device
 
 def serve(
     host: Annotated[str, Option(envvar="FOREWORD_HOST")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, envvar="FOREWORD_PORT", help="0 takes any free port.")] = 8000,
+    port: Annotated[
+        int, Option(min=0, max=65535, envvar="FOREWORD_PORT", help="0 takes any free port.")
+    ] = 8000,
     model: Annotated[
         str, Option("--model", "-m", help="Loaded at start, and used when a request names none.")
     ] = "gpt2",
@@ -28,7 +30,9 @@ def serve(
 
     store.find(model)
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise InvalidRequest(f"cannot listen on {host}:{port}: {error.strerror}") from error
     address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"

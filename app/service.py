@@ -42,7 +42,9 @@ def create_app(engine: Engine) -> FastAPI:
     async def check_text(request: Request) -> JSONResponse:
         """Judge a text against constraints."""
         fields = CheckRequest.read(await _body(request))
-        return JSONResponse(asdict(await run_in_threadpool(check, fields.text, fields.constraints, fields.prompt)))
+        return JSONResponse(
+            asdict(await run_in_threadpool(check, fields.text, fields.constraints, fields.prompt))
+        )
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -68,7 +70,12 @@ async def _body(request: Request) -> Any:
 
 
 def _takes(fields: type[Fields]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": fields.model_json_schema()}}}}
+    return {
+        "requestBody": {
+            "required": True,
+            "content": {"application/json": {"schema": fields.model_json_schema()}},
+        }
+    }
 
 
 async def _error_reply(request: Request, error: Exception) -> JSONResponse:
@@ -78,4 +85,6 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
         return JSONResponse(body, error.status_code, error.headers)
     if not isinstance(error, ForewordError):
         error = InternalError("the server failed; its log has the cause")
-    return JSONResponse(error.body(), error.status, {"Retry-After": "2"} if isinstance(error, Loading) else None)
+    return JSONResponse(
+        error.body(), error.status, {"Retry-After": "2"} if isinstance(error, Loading) else None
+    )

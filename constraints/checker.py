@@ -40,7 +40,9 @@ class Report:
 
 def check(text: str, constraints: tree.Constraint | Mapping[str, Any] | None, prompt: str = "") -> Report:
     """Whether `text`, as a completion of `prompt`, meets the constraint."""
-    matches, violations = _Text(check_text(prompt, "prompt"), check_text(text, "text")).judge(parse(constraints))
+    matches, violations = _Text(check_text(prompt, "prompt"), check_text(text, "text")).judge(
+        parse(constraints)
+    )
     return Report(not violations, sorted(matches, key=lambda match: match.start), violations)
 
 

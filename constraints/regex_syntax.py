@@ -67,7 +67,9 @@ def parse_regex(pattern: str, path: str = "constraints.regex") -> Node:
     except (re.error, ValueError, OverflowError) as error:
         raise InvalidRequest(f"is not a valid regex: {error}", path) from None
     except RecursionError:
-        raise TooComplex(f"passes the limit of {limits.REGEX_NESTING} levels of groups in a regex", path) from None
+        raise TooComplex(
+            f"passes the limit of {limits.REGEX_NESTING} levels of groups in a regex", path
+        ) from None
     limits.check(_size(tree), limits.REGEX_SIZE, "characters in a regex with its repeats written out", path)
     return tree
 
@@ -94,7 +96,9 @@ def _node(op: str, argument: Any, flags: int, path: str, depth: int) -> Node:
             return _series(argument[3], (flags | argument[1]) & ~argument[2], path, depth)
         case "MAX_REPEAT" | "MIN_REPEAT":  # greed makes no difference to a whole match
             low, high, items = argument
-            return Repeat(_series(items, flags, path, depth), low, None if high == _parser.MAXREPEAT else high)
+            return Repeat(
+                _series(items, flags, path, depth), low, None if high == _parser.MAXREPEAT else high
+            )
         case "AT":
             if argument.name in ("AT_BOUNDARY", "AT_NON_BOUNDARY"):
                 return Anchor("boundary" if argument.name == "AT_BOUNDARY" else "inside")

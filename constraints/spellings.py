@@ -26,7 +26,9 @@ def spellings(keyword: Keyword) -> tuple[str, ...]:
         forms = [order for form in forms for order in _mark_orders(" ".join(form.split()))]
     elif keyword.case == "auto":
         forms += [form[0].upper() + form[1:] for form in forms if form.islower()]
-    folded = ("".join(fold(char, isinstance(keyword, Ban), ignores_case(keyword)) for char in f) for f in forms)
+    folded = (
+        "".join(fold(char, isinstance(keyword, Ban), ignores_case(keyword)) for char in f) for f in forms
+    )
     return tuple(dict.fromkeys(folded))
 
 
@@ -71,13 +73,14 @@ def _inflections(word: str, pos: PartOfSpeech | None) -> list[str]:
     if not tables[0]:
         lemmas = lemminflect.getAllLemmas(word, tag).items()
         tables = [lemminflect.getAllInflections(lemma, kind) for kind, found in lemmas for lemma in found]
-    if not any(tables) and word.lower() not in _FUNCTION_WORDS and not lemminflect.getAllLemmas(word):
+    if not any(tables) and not _FUNCTION_WORDS.fullmatch(word) and not lemminflect.getAllLemmas(word):
         tables = [lemminflect.getAllInflectionsOOV(word, tag or "NOUN")]
     return [form for table in tables for forms in table.values() for form in forms]
 
 
 # The dictionary lacks these, and guessing their plurals would let "thes" pass for "the".
-_FUNCTION_WORDS = frozenset(
-    "an the and or but nor if of to in on at by for from with into onto upon as than that this these those "
-    "he she it we you they me him her us them my his its our your their who whom whose which what".split()
+_FUNCTION_WORDS = regex.compile(
+    "an|the|and|or|but|nor|if|of|to|in|on|at|by|for|from|with|into|onto|upon|as|than|that|this|these|those|"
+    "he|she|it|we|you|they|me|him|her|us|them|my|his|its|our|your|their|who|whom|whose|which|what",
+    regex.IGNORECASE,
 )

@@ -61,7 +61,7 @@ class Keyword(Constraint):
 
 @dataclass(frozen=True)
 class Clause(Keyword):
-    count: Range = Range(1)  # noqa: RUF009 (it is frozen)
+    count: Range = Range(1)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,15 @@ if TYPE_CHECKING:
     from .generator import Generator
     from .processor import ConstraintLogitsProcessor
 
-__all__ = ["Choice", "ConstraintLogitsProcessor", "Generator", "Response", "Timings", "TokenExplanation", "Usage"]
+__all__ = [
+    "Choice",
+    "ConstraintLogitsProcessor",
+    "Generator",
+    "Response",
+    "Timings",
+    "TokenExplanation",
+    "Usage",
+]
 
 # These import torch, which takes seconds; listing models or refusing a request should not wait for it.
 _LATE = {"Generator": ".generator", "ConstraintLogitsProcessor": ".processor"}

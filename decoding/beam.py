@@ -33,7 +33,9 @@ def _best_extensions(stepper: Stepper, beams: list[Text], options: list[Options]
         ranks = stepper.rank(text, its_options)
         count = min(2 * width + MAX_REFUSALS, len(ranks))
         tokens = np.argpartition(-ranks, count - 1)[:count]
-        candidates += [(-float(ranks[token]), parent, int(token)) for token in tokens if ranks[token] > -np.inf]
+        candidates += [
+            (-float(ranks[token]), parent, int(token)) for token in tokens if ranks[token] > -np.inf
+        ]
 
     kept: dict[tuple[bytes, bool], tuple[int, Text]] = {}  # another tokenisation of a text would waste a beam
     refusals, counts = Counter[int](), Counter[bool]()

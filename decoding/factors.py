@@ -41,7 +41,9 @@ def choose_factors(machine: Machine, max_tokens: int) -> tuple[list[Factor], boo
         return isinstance(machine.parts[automaton.parts[0]].source, tree.Ban)
 
     keywords, bans = list(filter(is_keyword, machine.automata)), list(filter(is_ban, machine.automata))
-    shapes = [automaton for automaton in machine.automata if not is_keyword(automaton) and not is_ban(automaton)]
+    shapes = [
+        automaton for automaton in machine.automata if not is_keyword(automaton) and not is_ban(automaton)
+    ]
     shape = product_of(shapes, _GROUP_CELLS)
     for size in (5, 3, 2, 1):
         groups = _grouped(keywords, size, max_tokens)
@@ -66,11 +68,15 @@ def _fits(automata: list[TokenAutomaton], max_tokens: int, wide_rows: int) -> bo
 def _grouped(keywords: list[TokenAutomaton], size: int, max_tokens: int) -> list[TokenAutomaton] | None:
     if (len(keywords) // size << size) * max_tokens > APPROXIMATE_WIDE_ROWS:
         return None
-    groups = [product_of(keywords[at : at + size], _GROUP_CELLS * size) for at in range(0, len(keywords), size)]
+    groups = [
+        product_of(keywords[at : at + size], _GROUP_CELLS * size) for at in range(0, len(keywords), size)
+    ]
     return [group for group in groups if group] if all(groups) else None
 
 
-def _each_with(groups: list[TokenAutomaton], shape: TokenAutomaton, max_tokens: int) -> list[TokenAutomaton] | None:
+def _each_with(
+    groups: list[TokenAutomaton], shape: TokenAutomaton, max_tokens: int
+) -> list[TokenAutomaton] | None:
     joint: list[TokenAutomaton] = []
     for group in groups:
         both = product(group, shape, 4 * _GROUP_CELLS)

@@ -23,7 +23,9 @@ _GROUPS, _LENGTH, _ROWS = 128, 32, range(8, 129)
 _WORK = 300_000_000_000  # parameters × tokens sampled: about ten seconds on two cores
 
 
-def hmm_for(stored: store.StoredModel, network: Any, tokenizer: Any, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
+def hmm_for(
+    stored: store.StoredModel, network: Any, tokenizer: Any, vocabulary: Vocabulary
+) -> SparseHmm | DenseHmm:
     if path := stored.part(store.HMM):
         return load_hmm(path, vocabulary)
     log.warning(
@@ -50,7 +52,7 @@ def _small_hmm(network: Any, tokenizer: Any, vocabulary: Vocabulary) -> SparseHm
     length = min(_LENGTH, getattr(network.config, "max_position_embeddings", _LENGTH))
     samples = draw(network, start_token(network, tokenizer), vocabulary.end_tokens, rows, length, seed=0)
     held_out, train = samples.split(rows // 8)
-    recipe = Recipe(passes=3, soft_share=1.0, rank=1)
+    recipe = Recipe(passes=3, soft_share=1.0, rank=1, floor=0.02)
     frequency = token_frequency(train, len(vocabulary), recipe.floor)
     embeddings = network.get_output_embeddings().weight
     groups = group_tokens(vocabulary, embeddings, frequency, min(_GROUPS, len(vocabulary) // 2), seed=0)

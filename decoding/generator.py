@@ -29,13 +29,19 @@ from .stepper import Stepper, Text
 class Generator:
     """A language model with its HMM and its decoding defaults. Make one with `Generator.load`."""
 
-    def __init__(self, name: str, lm: LanguageModel, hmm: Hmm, defaults: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, name: str, lm: LanguageModel, hmm: Hmm, defaults: Mapping[str, Any] | None = None
+    ) -> None:
         self.name = name
         self._lm, self._hmm, self._defaults = lm, hmm, defaults or {}
 
     @classmethod
     def load(
-        cls, model: str = "gpt2", *, device: str | None = None, backend: Literal["sparse", "dense"] | None = None
+        cls,
+        model: str = "gpt2",
+        *,
+        device: str | None = None,
+        backend: Literal["sparse", "dense"] | None = None,
     ) -> "Generator":
         """`model` is an installed model's name, a model's folder, or a Hugging Face id or folder.
 
@@ -57,9 +63,13 @@ class Generator:
         self, prompt: str = "", constraints: Constraint | Mapping[str, Any] | None = None, **fields: Any
     ) -> Response:
         """`fields` are those of `POST /generate`: `max_tokens`, `decoding`, `n`, `seed` and so on."""
-        request = settle(Request.read({**fields, "prompt": prompt, "constraints": constraints}), self._defaults)
+        request = settle(
+            Request.read({**fields, "prompt": prompt, "constraints": constraints}), self._defaults
+        )
         if request.model not in (None, self.name):
-            raise InvalidRequest(f"this generator holds {self.name!r}; load another for {request.model!r}", "model")
+            raise InvalidRequest(
+                f"this generator holds {self.name!r}; load another for {request.model!r}", "model"
+            )
         timings, horizon = Timings(), Horizon(request.min_tokens, request.max_tokens)
         with timed(timings, "compile_ms"):
             constraint = parse(request.constraints)
@@ -109,9 +119,14 @@ class Generator:
         report = check(completion, constraint, before)
         if not report.satisfied:
             fault = report.violations[0]
-            raise InternalError(f"a text failed the last check and was withheld ({fault.path}: {fault.message})")
+            raise InternalError(
+                f"a text failed the last check and was withheld ({fault.path}: {fault.message})"
+            )
         logprob = max(sum(taken.log_lm for taken in text.taken), -1e30)
-        tokens, explain = [taken.token for taken in text.taken], self._explain(text) if request.explain else None
+        tokens, explain = (
+            [taken.token for taken in text.taken],
+            self._explain(text) if request.explain else None,
+        )
         return Choice(completion, text.finish or "stop", logprob, tokens, report.matches, explain)
 
     def _explain(self, text: Text) -> list[TokenExplanation]:
@@ -119,5 +134,7 @@ class Generator:
         for token, log_lm, log_met, log_guided in text.taken:
             size = len(self._lm.vocabulary.spellings[token])
             piece, rest = decoder.decode(rest[:size]), rest[size:]
-            steps.append(TokenExplanation(token, piece, *(math.exp(min(x, 0)) for x in (log_lm, log_met, log_guided))))
+            steps.append(
+                TokenExplanation(token, piece, *(math.exp(min(x, 0)) for x in (log_lm, log_met, log_guided)))
+            )
         return steps

@@ -1,4 +1,4 @@
-"""The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text and guarantees nothing."""
+"""The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text, and no more."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,13 +45,17 @@ class Guide:
         # The HMM knows single texts, so it reads only what follows the last special token.
         spellings = self.machine.vocabulary.spellings
         start = max((at + 1 for at, token in enumerate(prompt) if not spellings[token]), default=0)
-        return Outlook(self.hmm.belief_after(prompt[start:]), tuple(automaton.start for automaton in self._automata))
+        return Outlook(
+            self.hmm.belief_after(prompt[start:]), tuple(automaton.start for automaton in self._automata)
+        )
 
     def advance(self, outlook: Outlook, token: int, reached: State) -> Outlook:
         belief = self.hmm.advance(outlook.belief[None], [token])[0]
         return Outlook(belief, self.machine.follow(self._automata, outlook.states, token, reached))
 
-    def scores(self, outlooks: Sequence[Outlook], states: Sequence[State], steps: int) -> tuple[np.ndarray, np.ndarray]:
+    def scores(
+        self, outlooks: Sequence[Outlook], states: Sequence[State], steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
         beliefs = np.stack([outlook.belief for outlook in outlooks])
         log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
@@ -64,7 +68,9 @@ class Guide:
                 ones = np.ones((len(at), 1), np.float32)
                 term = self._rough_tables.log_joint(index - self._full, ones, at, steps) - self._rough_next
             lost |= term == -np.inf
-            log_met += np.maximum(term, _NEVER, out=term) if factor.power == 1 else factor.power * term.clip(_NEVER)
+            log_met += (
+                np.maximum(term, _NEVER, out=term) if factor.power == 1 else factor.power * term.clip(_NEVER)
+            )
         for index in self.machine.unlifted:
             for row, state in zip(log_met, states, strict=True):
                 needed = self.machine.characters_needed(index, state).astype(np.float32)

@@ -1,15 +1,17 @@
 """Loads a stored model's network and tokenizer."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from ..errors import InvalidFile, InvalidRequest, NotFound
 from ..settings import Settings
-from .store import ADAPTER, StoredModel
+from .store import ADAPTER, Card, StoredModel
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -27,14 +29,11 @@ def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any
     card = stored.card
     source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
 
-    def load(**where: Any) -> tuple[Any, Any]:
-        network = AutoModelForCausalLM.from_pretrained(
-            card.base, dtype=torch.float32, use_safetensors=True, **source, **where
-        )
-        return network, AutoTokenizer.from_pretrained(card.base, **source, **where)
-
     try:
-        network, tokenizer = load()
+        network = AutoModelForCausalLM.from_pretrained(
+            card.base, dtype=torch.float32, use_safetensors=True, **source
+        )
+        tokenizer = AutoTokenizer.from_pretrained(card.base, **source)
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
         raise NotFound(f"cannot load the language model {card.base}: {cause}", "model") from error
@@ -48,6 +47,14 @@ def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InvalidFile(f"the adapter in {adapter} is damaged: {str(error).splitlines()[0]}") from error
     return network.to(device).eval().requires_grad_(False), tokenizer
+
+
+def pinned(card: Card) -> Card:
+    """The card with the revision that was loaded, so that a change on the hub cannot alter the model."""
+    if card.revision or Path(card.base).is_dir():
+        return card
+    cached = try_to_load_from_cache(card.base, "config.json")
+    return card.model_copy(update={"revision": Path(cached).parent.name}) if isinstance(cached, str) else card
 
 
 def end_tokens(network: Any, tokenizer: Any) -> list[int]:

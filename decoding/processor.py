@@ -121,7 +121,9 @@ class ConstraintLogitsProcessor(LogitsProcessor):
             scores[ends] = 0
             return scores
         log_lm = logits - np.float32(log_sum(logits))
-        log_next, log_met = (x[0] for x in row.guide.scores([row.outlook], [row.position.state], row.position.steps))
+        log_next, log_met = (
+            x[0] for x in row.guide.scores([row.outlook], [row.position.state], row.position.steps)
+        )
         combined = combine(log_lm, log_next, log_met, self._request)
         allowed = self._witnessed(row, restrict(combined, log_lm, row.guarantee.candidates(row.position)))
         scores = restrict(combined, log_lm, allowed)

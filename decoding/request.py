@@ -64,7 +64,9 @@ class _Choice:
             chosen = given.setdefault(self.field, implied[0][1])
             for name, mode in implied:
                 if mode != chosen:
-                    raise InvalidRequest(f"applies only when {self.field} is {mode!r}, and here it is {chosen!r}", name)
+                    raise InvalidRequest(
+                        f"applies only when {self.field} is {mode!r}, and here it is {chosen!r}", name
+                    )
 
 
 def settle(request: Request, defaults: Mapping[str, Any]) -> Request:

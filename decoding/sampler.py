@@ -28,7 +28,10 @@ def draw(network: Any, start: int, ends: list[int], rows: int, length: int, seed
         last = torch.searchsorted(cumulative, points)
         likeliest = probs.topk(top)
         tokens[running, step] = last[:, 0].cpu()
-        top_tokens[running, step], top_probs[running, step] = likeliest.indices.int().cpu(), likeliest.values.cpu()
+        top_tokens[running, step], top_probs[running, step] = (
+            likeliest.indices.int().cpu(),
+            likeliest.values.cpu(),
+        )
         going = (~torch.isin(last[:, 0], torch.tensor(ends, device=device))).nonzero()[:, 0]
         if len(going) == 0:
             break

@@ -33,7 +33,11 @@ def _step(stepper: Stepper, text: Text, options: Options, rng: np.random.Generat
     """A refused token is struck out before the next draw, so `top_k` and `top_p` see only possible ones."""
     scores = options.scores.copy()
     for _ in range(MAX_REFUSALS):
-        token = int(scores.argmax()) if stepper.request.decoding == "greedy" else draw(scores, stepper.request, rng)
+        token = (
+            int(scores.argmax())
+            if stepper.request.decoding == "greedy"
+            else draw(scores, stepper.request, rng)
+        )
         if longer := stepper.extend(text, options, token):
             return longer
         scores[token] = -np.inf

@@ -54,7 +54,9 @@ class Stepper:
         self.vocabulary = guarantee.machine.vocabulary
         self._stops = [stop.encode() for stop in request.stops]
         # A search for the likeliest text would wait in "\n\n\n…" until the constraint forced its hand.
-        self._shuns_filler = request.decoding != "sample" and not guarantee.machine.accepts(guarantee.start.state)
+        self._shuns_filler = request.decoding != "sample" and not guarantee.machine.accepts(
+            guarantee.start.state
+        )
         self.start = Text(guarantee.start, guide.begin(prompt))
         if guarantee.must_end(guarantee.start):
             self.start = replace(self.start, finish="stop")
@@ -72,7 +74,9 @@ class Stepper:
 
     def rank(self, text: Text, options: Options) -> np.ndarray:
         """[V]: the `score` that each next token would give."""
-        return options.scores + np.float32(text.history - (options.total if self.request.combine == "geometric" else 0))
+        return options.scores + np.float32(
+            text.history - (options.total if self.request.combine == "geometric" else 0)
+        )
 
     def extend(self, text: Text, options: Options, token: int) -> Text | None:
         """None if the guarantee refuses the token."""
@@ -80,20 +84,29 @@ class Stepper:
         if self.request.combine == "geometric":
             score = history = text.history + guided
         else:
-            score, history = (text.history + float(values[token]) for values in (options.scores, options.log_penalised))
+            score, history = (
+                text.history + float(values[token]) for values in (options.scores, options.log_penalised)
+            )
         if token in self.vocabulary.end_tokens:
-            return replace(text, score=score, finish="stop") if self.guarantee.may_end(text.position) else None
+            return (
+                replace(text, score=score, finish="stop") if self.guarantee.may_end(text.position) else None
+            )
         position = self.guarantee.advance(text.position, token)
         if position is None:
             return None
-        taken = (*text.taken, Taken(token, float(options.log_lm[token]), float(options.log_met[token]), guided))
+        taken = (
+            *text.taken,
+            Taken(token, float(options.log_lm[token]), float(options.log_met[token]), guided),
+        )
         spelled = text.spelled + self.vocabulary.spellings[token]
         outlook = self.guide.advance(text.outlook, token, position.state)
         longer = Text(position, outlook, taken, spelled, score, history)
         if stopped := self._cut_at_stop(longer, len(text.spelled)):
             return stopped
         if self.guarantee.must_end(position):
-            return replace(longer, finish="stop" if self.guarantee.machine.closes(position.state) else "length")
+            return replace(
+                longer, finish="stop" if self.guarantee.machine.closes(position.state) else "length"
+            )
         return longer
 
     def extend_safely(self, text: Text, options: Options) -> Text:
@@ -127,7 +140,9 @@ class Stepper:
         for cut in sorted(at for stop, span in spans for at in span if text.spelled.startswith(stop, at)):
             lengths = [len(self.vocabulary.spellings[taken.token]) for taken in text.taken]
             kept = int(np.searchsorted(np.cumsum([0, *lengths]), cut))  # tokens that begin before the cut
-            if kept >= self.request.min_tokens and machine.accepts(machine.read(machine.start, text.spelled[:cut])):
+            if kept >= self.request.min_tokens and machine.accepts(
+                machine.read(machine.start, text.spelled[:cut])
+            ):
                 return replace(text, taken=text.taken[:kept], spelled=text.spelled[:cut], finish="stop")
         return None
 

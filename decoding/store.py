@@ -88,7 +88,9 @@ def read_card(folder: Path) -> Card:
 
 def check_name_is_free(name: str) -> None:
     if not _NAME.fullmatch(name):
-        raise InvalidRequest("use up to 100 letters, digits, '.', '_' and '-', a letter or digit first", "name")
+        raise InvalidRequest(
+            "use up to 100 letters, digits, '.', '_' and '-', a letter or digit first", "name"
+        )
     if name in installed() or (home() / "models" / name).exists():
         raise Conflict(f"a model named {name!r} exists already; choose another name", "name")
 

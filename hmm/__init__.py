@@ -1,3 +1,3 @@
-"""The HMM, its file, its lookahead tables and its fitting by EM. Reach it through `Generator` and the commands."""
+"""The HMM, its file, its lookahead tables and its fitting by EM."""
 
 __all__: list[str] = []

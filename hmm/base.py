@@ -42,7 +42,9 @@ class Hmm(ABC):
         """[B, V]: log p(next token | prefix)."""
 
     @abstractmethod
-    def lookahead(self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon) -> Lookahead:
+    def lookahead(
+        self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
+    ) -> Lookahead:
         """Tables for each automaton by itself. They are filled together, which is quicker."""
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The E step: expected counts of a sparse HMM's transitions and emissions.
 
 Transitions are blocks [G + 1, G, K, K]; the last row of blocks, from state 0, is the initial distribution.
+Their counts come in two such arrays: from soft targets, and from drawn tokens, which are far noisier.
 """
 
 import math
@@ -33,7 +34,11 @@ def expected_counts(
     """
     size, hard_share = len(width), np.float32(1 - soft_share)
     forward, totals = np.zeros((lengths.max() + 1, size), np.float32), np.empty(lengths.max(), np.float32)
-    backward, earlier, joint = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.float32)
+    backward, earlier, joint = (
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+        np.empty(size, np.float32),
+    )
     forward[0, 0] = 1
     likelihood, soft_likelihood, start, top = 0.0, 0.0, 0, top_tokens.shape[1] if soft_share else 0
     for length in lengths:
@@ -58,7 +63,7 @@ def expected_counts(
                 for k in range(size):
                     for j in range(size):
                         step = blocks[source, group, k, j] * emissions[token, j]
-                        block_counts[source, group, k, j] += share * forward[t, k] * step
+                        block_counts[int(rank == top), source, group, k, j] += share * forward[t, k] * step
                 totals[t] = total
             for j in range(size):
                 forward[t + 1, j] = joint[j] / totals[t]
@@ -72,8 +77,8 @@ def expected_counts(
                 earlier[k] = 0
                 for j in range(size):
                     step = blocks[source, groups[token], k, j] * emissions[token, j] * backward[j] / totals[t]
-                    block_counts[source, groups[token], k, j] += hard_share * forward[t, k] * step
+                    block_counts[1, source, groups[token], k, j] += hard_share * forward[t, k] * step
                     earlier[k] += step
             backward, earlier = earlier, backward
         start += length
-    return likelihood, soft_likelihood
+    return likelihood, float(soft_likelihood)

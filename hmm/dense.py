@@ -27,7 +27,9 @@ class DenseHmm(Hmm):
             return DenseHmm(hmm.initial, hmm.transitions.to(device), hmm.emissions.to(device))
         size, tokens = len(hmm.width), len(hmm.groups)
         emissions = torch.zeros(tokens, hmm.states // size, size, device=device)
-        emissions[torch.arange(tokens), torch.from_numpy(hmm.groups)] = torch.from_numpy(hmm.emissions).to(device)
+        emissions[torch.arange(tokens), torch.from_numpy(hmm.groups)] = torch.from_numpy(hmm.emissions).to(
+            device
+        )
         return DenseHmm(hmm.initial, torch.from_numpy(hmm.transitions()).to(device), emissions.flatten(1))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -40,7 +42,9 @@ class DenseHmm(Hmm):
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
         return (self.tensor(beliefs) @ self.emissions.T).log().cpu().numpy()
 
-    def lookahead(self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon) -> Lookahead:
+    def lookahead(
+        self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
+    ) -> Lookahead:
         return DenseLookahead(self, automata, horizon)
 
     def unigram(self) -> np.ndarray:
@@ -70,7 +74,9 @@ class DenseLookahead(Lookahead):
         hmm, count = self.hmm, len(automaton.table)
         sources, targets, labels, label_classes = map(hmm.tensor, _edges(automaton.table))
         by_class = hmm.emissions.new_zeros(automaton.table.shape[1], hmm.states)
-        by_label = label_classes.float() @ by_class.index_add_(0, hmm.tensor(automaton.classes), hmm.emissions)
+        by_label = label_classes.float() @ by_class.index_add_(
+            0, hmm.tensor(automaton.classes), hmm.emissions
+        )
         values, scales = by_class.new_zeros(count, hmm.states), by_class.new_full((count,), -torch.inf)
         size, tables = max(_CHUNK // hmm.states, 1), []
         for steps in range(horizon.max_tokens, 0, -1):

@@ -14,13 +14,15 @@ from .sparse import SparseHmm
 
 @dataclass(frozen=True)
 class Recipe:
-    passes: int = 40  # at most; held-out likelihood stops them sooner
-    soft_share: float = 0.8  # see `expected_counts`
-    discount: float = 0.1  # taken from each transition's count and given to the back-off
-    rank: int = 16  # of the back-off
+    passes: int = 50  # at most; held-out likelihood stops them sooner
+    soft_share: float = 0.95  # see `expected_counts`
+    discount: float = 0.05  # taken from each transition's count and given to the back-off
+    drawn_discount: float = 1.0  # taken first from the part that drawn tokens gave
+    prior: float = 4.0  # counts added to each state's back-off
+    rank: int = 32  # of the back-off
     max_direct: int = 600_000  # transitions kept; the discount rises to meet it
-    shrinkage: float = 4.0  # counts by which a token leans to its group's usual states
-    floor: float = 0.02  # added to each token's count, so that none is impossible
+    shrinkage: float = 20.0  # counts by which a token leans to its group's usual states
+    floor: float = 0.3  # added to each token's count, so that none is impossible
 
 
 def token_frequency(samples: Samples, size: int, floor: float = Recipe.floor) -> np.ndarray:
@@ -38,7 +40,7 @@ def fit(
     groups: np.ndarray,
     group_size: int,
     seed: int,
-    recipe: Recipe = Recipe(),  # noqa: B008 (it is frozen)
+    recipe: Recipe = Recipe(),
     report: Callable[[int, float], None] = lambda passes, likelihood: None,
 ) -> tuple[SparseHmm, float]:
     """The HMM of the best pass, and its held-out log-likelihood a token."""
@@ -48,7 +50,9 @@ def fit(
     frequency = token_frequency(train, len(groups), recipe.floor)
     # Noise in the first transitions is what sets a group's states apart.
     blocks = rng.random((count + 1, count, group_size, group_size), np.float32) + np.float32(0.1)
-    emissions = np.repeat((frequency / np.bincount(groups, frequency)[groups])[:, None], group_size, 1).astype("f4")
+    emissions = np.repeat(
+        (frequency / np.bincount(groups, frequency)[groups])[:, None], group_size, 1
+    ).astype("f4")
     backoff = rng.random((recipe.rank, states), np.float32) + np.float32(0.5)
     train_arrays, held_out_arrays = _arrays(train), _arrays(held_out)
     best: tuple[SparseHmm, float] | None = None
@@ -75,30 +79,50 @@ def _arrays(samples: Samples) -> tuple[np.ndarray, ...]:
 
 
 def _expect(
-    arrays: tuple[np.ndarray, ...], groups: np.ndarray, blocks: np.ndarray, emissions: np.ndarray, soft_share: float
+    arrays: tuple[np.ndarray, ...],
+    groups: np.ndarray,
+    blocks: np.ndarray,
+    emissions: np.ndarray,
+    soft_share: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     tokens, lengths, top_tokens, top_probs = arrays
-    block_counts, emission_counts = np.zeros(blocks.shape), np.zeros(emissions.shape)
+    block_counts, emission_counts = np.zeros((2, *blocks.shape), np.float32), np.zeros(emissions.shape)
     soft_share, width = soft_share if top_tokens.size else 0.0, (0,) * emissions.shape[1]
     _, likelihood = expected_counts(
-        tokens, lengths, top_tokens, top_probs, groups, blocks, emissions, soft_share, block_counts, emission_counts, width
+        tokens,
+        lengths,
+        top_tokens,
+        top_probs,
+        groups,
+        blocks,
+        emissions,
+        soft_share,
+        block_counts,
+        emission_counts,
+        width,
     )
-    return block_counts.astype(np.float32), emission_counts, likelihood / len(tokens)
+    return block_counts, emission_counts, likelihood / len(tokens)
 
 
 def _maximise(
-    block_counts: np.ndarray, emission_counts: np.ndarray, groups: np.ndarray, backoff: np.ndarray, recipe: Recipe
+    block_counts: np.ndarray,
+    emission_counts: np.ndarray,
+    groups: np.ndarray,
+    backoff: np.ndarray,
+    recipe: Recipe,
 ) -> SparseHmm:
     states = backoff.shape[1]
-    counts = block_counts[:-1].transpose(0, 2, 1, 3).reshape(states, states)
-    large = counts[counts > recipe.discount]
+    soft, drawn = block_counts[:, :-1].transpose(0, 1, 3, 2, 4).reshape(2, states, states)
+    kept = soft + np.maximum(drawn - np.float32(recipe.drawn_discount), 0)
+    large = kept[kept > recipe.discount]
     discount = recipe.discount if len(large) <= recipe.max_direct else np.sort(large)[-recipe.max_direct - 1]
-    rest = np.minimum(counts, np.float32(discount))
-    direct = csr_array(counts - rest)
-    sources, backoff = _factorise(rest, backoff)
+    kept = np.maximum(kept - np.float32(discount), 0)
+    direct = csr_array(kept)
+    sources, backoff = _factorise(np.maximum(soft + drawn - kept, 0), backoff)
+    sources *= 1 + recipe.prior / sources.sum(1, keepdims=True)
     totals = direct.sum(1) + sources.sum(1)
     direct.data /= np.repeat(totals, np.diff(direct.indptr))
-    initial = block_counts[-1, :, 0].ravel() + sources.sum(0) @ backoff / sources.sum()
+    initial = block_counts[:, -1, :, 0].sum(0).ravel() + sources.sum(0) @ backoff / sources.sum()
     emissions = _emissions(emission_counts, groups, recipe)
     return SparseHmm(initial / initial.sum(), groups, emissions, direct, sources / totals[:, None], backoff)
 

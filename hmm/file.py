@@ -17,7 +17,6 @@ from .header import FORMAT, KEY, read_header
 from .sparse import SparseHmm
 
 
-
 def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
     if isinstance(hmm, DenseHmm):
         tensors = {"transitions": hmm.transitions.cpu().numpy(), "emissions": hmm.emissions.cpu().numpy()}
@@ -38,7 +37,9 @@ def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made
         "tokenizer": {"name": vocabulary.name, "size": len(vocabulary), "sha256": vocabulary.fingerprint},
         "made_by": made_by,
     }
-    tensors = {name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()}
+    tensors = {
+        name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()
+    }
     path.write_bytes(save(tensors, {KEY: json.dumps(header)}))
 
 
@@ -47,8 +48,13 @@ def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
     try:
         made_for = header["tokenizer"]
         if made_for["sha256"] != vocabulary.fingerprint:
-            theirs, ours = f"{made_for['name']} ({made_for['size']} tokens)", f"{vocabulary.name} ({len(vocabulary)})"
-            raise InvalidFile(f"{path} belongs to the tokenizer of {theirs}, which differs from that of {ours}")
+            theirs, ours = (
+                f"{made_for['name']} ({made_for['size']} tokens)",
+                f"{vocabulary.name} ({len(vocabulary)})",
+            )
+            raise InvalidFile(
+                f"{path} belongs to the tokenizer of {theirs}, which differs from that of {ours}"
+            )
         with safe_open(path, "numpy") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
         if not all(np.isfinite(tensor).all() and (tensor >= 0).all() for tensor in tensors.values()):
@@ -73,12 +79,18 @@ def _sparse(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm:
         raise ValueError("its tensors' shapes do not agree")
     if not size or states % size or groups.min() < 0 or groups.max() >= states // size:
         raise ValueError("its groups do not fit its states")
-    _check_sums(initial.sum(), direct.sum(1) + sources @ targets.sum(1), np.bincount(groups, emissions.mean(1))[groups])
+    _check_sums(
+        initial.sum(),
+        direct.sum(1) + sources @ targets.sum(1),
+        np.bincount(groups, emissions.mean(1))[groups],
+    )
     return SparseHmm(initial, groups, emissions, direct, sources, targets)
 
 
 def _dense(tensors: dict[str, np.ndarray], tokens: int) -> DenseHmm:
-    initial, transitions, emissions = (np.asarray(tensors[n], np.float32) for n in ("initial", "transitions", "emissions"))
+    initial, transitions, emissions = (
+        np.asarray(tensors[n], np.float32) for n in ("initial", "transitions", "emissions")
+    )
     if (transitions.shape, emissions.shape) != (initial.shape * 2, (tokens, *initial.shape)):
         raise ValueError("its tensors' shapes do not agree")
     _check_sums(initial.sum(), transitions.sum(1))

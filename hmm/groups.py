@@ -10,19 +10,23 @@ _ROUNDS = 12
 
 
 def group_tokens(
-    vocabulary: Vocabulary, embeddings: torch.Tensor, frequency: np.ndarray, count: int, seed: int, alone_share: float = 0.5
+    vocabulary: Vocabulary, embeddings: torch.Tensor, frequency: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
-    """[V] groups below `count`: the commonest tokens alone, the others by k-means on `embeddings` [V, D].
+    """[V] groups below `count`: half hold one common token each, the rest are clusters of `embeddings`.
 
     No group mixes families, and tokens that split a character stay together. Both keep lookahead cheap.
     """
-    pools = np.where(vocabulary.partial, vocabulary.families.max() + 1 + (vocabulary.families == 3), vocabulary.families)
+    pools = np.where(
+        vocabulary.partial, vocabulary.families.max() + 1 + (vocabulary.families == 3), vocabulary.families
+    )
     if count < 4 * len(np.unique(pools)):
         pools = np.zeros_like(pools)
-    alone = np.argsort(-frequency, kind="stable")[: int(count * alone_share)]
+    alone = np.argsort(-frequency, kind="stable")[: count // 2]
     groups = np.full(len(vocabulary), -1, np.int32)
     groups[alone] = np.arange(len(alone))
-    members = [tokens for pool in np.unique(pools) if len(tokens := np.flatnonzero((pools == pool) & (groups < 0)))]
+    members = [
+        tokens for pool in np.unique(pools) if len(tokens := np.flatnonzero((pools == pool) & (groups < 0)))
+    ]
 
     # The square root stops a few frequent tokens from taking all the groups.
     weights = np.sqrt(frequency)
@@ -31,7 +35,9 @@ def group_tokens(
         sizes[np.argmax(np.where(sizes < [len(tokens) for tokens in members], claims / sizes, -1))] += 1
     points, rng = _directions(embeddings), torch.Generator().manual_seed(seed)
     for tokens, size, first in zip(members, sizes, len(alone) + np.cumsum(sizes) - sizes, strict=True):
-        groups[tokens] = first + _k_means(points[tokens], torch.from_numpy(weights[tokens]).float(), int(size), rng)
+        groups[tokens] = first + _k_means(
+            points[tokens], torch.from_numpy(weights[tokens]).float(), int(size), rng
+        )
     return groups
 
 

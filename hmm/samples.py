@@ -18,7 +18,9 @@ class Samples:
     def of_text(sequences: list[list[int]]) -> "Samples":
         tokens = np.array([token for sequence in sequences for token in sequence], np.int32)
         lengths = np.array([len(sequence) for sequence in sequences], np.int32)
-        return Samples(tokens, lengths, np.zeros((len(tokens), 0), np.int32), np.zeros((len(tokens), 0), "f2"))
+        return Samples(
+            tokens, lengths, np.zeros((len(tokens), 0), np.int32), np.zeros((len(tokens), 0), "f2")
+        )
 
     @staticmethod
     def join(parts: list["Samples"]) -> "Samples":

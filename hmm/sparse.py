@@ -31,7 +31,9 @@ class SparseHmm(Hmm):
     @staticmethod
     def of_unigram(probabilities: np.ndarray) -> "SparseHmm":
         one, groups = np.ones((1, 1), np.float32), np.zeros(len(probabilities), np.int32)
-        return SparseHmm(one[0], groups, probabilities.astype(np.float32)[:, None], csr_array(0 * one), one, one)
+        return SparseHmm(
+            one[0], groups, probabilities.astype(np.float32)[:, None], csr_array(0 * one), one, one
+        )
 
     @property
     def width(self) -> tuple[int, ...]:
@@ -50,7 +52,9 @@ class SparseHmm(Hmm):
         """[G, G, K, K]: the transitions, with those between two groups side by side in memory."""
         size = len(self.width)
         count = self.states // size
-        return np.ascontiguousarray(self.transitions().reshape(count, size, count, size).transpose(0, 2, 1, 3))
+        return np.ascontiguousarray(
+            self.transitions().reshape(count, size, count, size).transpose(0, 2, 1, 3)
+        )
 
     def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
         result = np.empty_like(beliefs)
@@ -63,14 +67,16 @@ class SparseHmm(Hmm):
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
         return np.log(next_token_probabilities(beliefs, self.groups, self.emissions, self.width))
 
-    def lookahead(self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon) -> Lookahead:
+    def lookahead(
+        self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
+    ) -> Lookahead:
         return SparseLookahead(self, automata, vocabulary, horizon)
 
     def unigram(self) -> np.ndarray:
         beliefs = [self.initial]
         for _ in range(31):
             beliefs.append(beliefs[-1] @ self.direct + beliefs[-1] @ self.backoff_from @ self.backoff_to)
-        return np.exp(self.log_next(np.mean(beliefs, axis=0, dtype=np.float32)[None])[0])
+        return np.exp(self.log_next(np.stack(beliefs).mean(0, keepdims=True))[0])
 
     def bags(self, groups: np.ndarray) -> tuple[torch.Tensor, ...]:
         """The direct transitions into the groups marked in [G], as `embedding_bag` takes them."""

@@ -28,11 +28,21 @@ def next_token_probabilities(
 
 @_kernel
 def emit_shared(
-    plan: Plan, values: np.ndarray, scales: np.ndarray, out: np.ndarray, columns: np.ndarray, width: tuple[int, ...]
+    plan: Plan,
+    values: np.ndarray,
+    scales: np.ndarray,
+    out: np.ndarray,
+    columns: np.ndarray,
+    width: tuple[int, ...],
 ) -> np.ndarray:
-    """Adds Σ_x B[h', x] W[row's target for x, h'] to `out` [H, ·] for each shared row; returns their scales."""
+    """Adds Σ_x B[h', x] W[target of x, h'] to `out` [H, ·] for each shared row; returns their scales."""
     size = len(width)
-    shared, class_blocks, block_group, emission = plan.shared, plan.class_blocks, plan.block_group, plan.block_emission
+    shared, class_blocks, block_group, emission = (
+        plan.shared,
+        plan.class_blocks,
+        plan.block_group,
+        plan.block_emission,
+    )
     slots, row_scales = plan.slots, np.full(len(shared), -np.inf)
     for row, family in enumerate(plan.shared_family):
         classes = range(plan.family_classes[family], plan.family_classes[family + 1])
@@ -143,8 +153,16 @@ def score_tokens(
 ) -> None:
     """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
     size = len(width)
-    class_blocks, block_group, slots, token_block = plan.class_blocks, plan.block_group, plan.slots, plan.token_block
-    weights, block_scales = np.ones((len(block_group), size), np.float32), np.empty(len(block_group), np.float32)
+    class_blocks, block_group, slots, token_block = (
+        plan.class_blocks,
+        plan.block_group,
+        plan.slots,
+        plan.token_block,
+    )
+    weights, block_scales = (
+        np.ones((len(block_group), size), np.float32),
+        np.empty(len(block_group), np.float32),
+    )
     for c, target in enumerate(plan.table[state]):
         for block in range(class_blocks[c], class_blocks[c + 1]):
             block_scales[block], group = scales[target], block_group[block]

@@ -30,7 +30,9 @@ class SparseLookahead(Lookahead):
         row_costs = [len(bag[0]) + hmm.states * (2 * len(hmm.backoff_to) + 24) for bag in self._bags]
         self.plans = [make_plan(hmm, automaton, vocabulary, row_costs) for automaton in automata]
         # Index t holds W_{t+1}: no token is scored against W_0.
-        self.values = [np.empty((horizon.max_tokens, len(p.slot_group), size), np.float32) for p in self.plans]
+        self.values = [
+            np.empty((horizon.max_tokens, len(p.slot_group), size), np.float32) for p in self.plans
+        ]
         self.scales = [np.empty((horizon.max_tokens, len(p.table))) for p in self.plans]
         self._fill(automata, horizon)
 
@@ -66,7 +68,7 @@ class SparseLookahead(Lookahead):
                 fill_step(plan, self.hmm.blocks, shared, at, row_scale, stops, viable, *tables, width)
 
     def _through_transitions(self, emitted: torch.Tensor, counts: list[int]) -> torch.Tensor:
-        """A @ `emitted`. `embedding_bag` is torch's quickest public product of a sparse and a dense matrix."""
+        """A @ `emitted`. `embedding_bag` is a quick public kernel for a sparse matrix times a dense one."""
         direct = [
             embedding_bag(indices, rows.contiguous(), offsets, mode="sum", per_sample_weights=weights)
             if rows.numel()

@@ -42,14 +42,19 @@ class Plan(NamedTuple):
     fixes: np.ndarray  # [corrections, 3]: class, true target, the shared row's target
 
 
-def make_plan(hmm: "SparseHmm", automaton: TokenAutomaton, vocabulary: Vocabulary, row_costs: list[int]) -> Plan:
+def make_plan(
+    hmm: "SparseHmm", automaton: TokenAutomaton, vocabulary: Vocabulary, row_costs: list[int]
+) -> Plan:
     """`row_costs`: multiplications to take one row of each family through the transitions."""
     size, width = len(hmm.width), automaton.table.shape[1]
     group_count = hmm.states // size
     keys = (vocabulary.families.astype(np.int64) * width + automaton.classes) * group_count + hmm.groups
     block_keys, token_block = np.unique(keys, return_inverse=True)
     class_keys, class_blocks = np.unique(block_keys // group_count, return_index=True)
-    class_blocks, block_group = np.append(class_blocks, len(block_keys)), (block_keys % group_count).astype(np.int32)
+    class_blocks, block_group = (
+        np.append(class_blocks, len(block_keys)),
+        (block_keys % group_count).astype(np.int32),
+    )
     family_classes = np.searchsorted(class_keys // width, np.arange(FAMILIES + 1))
     emission = np.stack([np.bincount(token_block, column) for column in hmm.emissions.T], axis=1)
     class_tokens = np.add.reduceat(np.bincount(token_block), class_blocks[:-1])
@@ -67,8 +72,12 @@ def make_plan(hmm: "SparseHmm", automaton: TokenAutomaton, vocabulary: Vocabular
         rows = table[firsts, low:high]
         usual = rows[:, [class_tokens[low:high].argmax()]]
         blocks = np.diff(class_blocks[low : high + 1])
-        fix_cost = np.einsum("rc,c->r", rows != usual, blocks) * np.bincount(row_of, entries + 1) * size * (size + 1)
-        rows = np.where((fix_cost > row_costs[family] // _SIMD_GAIN + blocks.sum() * size)[:, None], rows, usual)
+        fix_cost = (
+            np.einsum("rc,c->r", rows != usual, blocks) * np.bincount(row_of, entries + 1) * size * (size + 1)
+        )
+        rows = np.where(
+            (fix_cost > row_costs[family] // _SIMD_GAIN + blocks.sum() * size)[:, None], rows, usual
+        )
         ids, firsts = distinct_rows(rows)  # the first is the dead state's
         state_shared[:, family] = np.where(ids == 0, -1, ids - 1 + len(shared_family))[row_of]
         _mark_entered(live, rows[firsts], low, class_blocks, block_group)
@@ -96,7 +105,9 @@ def make_plan(hmm: "SparseHmm", automaton: TokenAutomaton, vocabulary: Vocabular
 
 
 @njit(cache=True, nogil=True)
-def _mark_entered(live: np.ndarray, rows: np.ndarray, low: int, class_blocks: np.ndarray, groups: np.ndarray) -> None:
+def _mark_entered(
+    live: np.ndarray, rows: np.ndarray, low: int, class_blocks: np.ndarray, groups: np.ndarray
+) -> None:
     seen = np.zeros((len(live), rows.shape[1]), np.bool_)
     for row in rows:
         for column, target in enumerate(row):

@@ -4,7 +4,16 @@ PLAIN = ["a", "b", "ab", "ba", "a b", "bb", "A", "a.", "s"]
 AWKWARD = [*PLAIN, "é", "e\u0301", "京", "🎉", "a'b", "a’s", "ß", "1", "'s", "ệ"]
 PLAIN_CHARS = ["a", "a", "b", "b", " ", " ", ".", "A", "'", "s"]
 AWKWARD_CHARS = [*PLAIN_CHARS * 2, *"éÉe\u0301\u0323\u0302京が🎉’ß1\n\u00a0!)S≠", "Mr.", "e.g."]
-REGEXES = [r"[ab ]*", r"(ab|b)+\.?", r".*a", r" ?a\b.*", r"(?i)a{2,3}.*", r"[^b]*$", r"\W*\w{1,2}", r"(?s).{3,}"]
+REGEXES = [
+    r"[ab ]*",
+    r"(ab|b)+\.?",
+    r".*a",
+    r" ?a\b.*",
+    r"(?i)a{2,3}.*",
+    r"[^b]*$",
+    r"\W*\w{1,2}",
+    r"(?s).{3,}",
+]
 
 
 def random_range(rng, low=0, high=3):

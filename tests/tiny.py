@@ -1,17 +1,30 @@
 """Vocabularies, HMMs and language models small enough to enumerate."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import softmax
-
 from foreword.constraints import check
 from foreword.constraints.tokens.vocabulary import Vocabulary
 from foreword.decoding import Generator
 from foreword.hmm.sparse import SparseHmm
+from scipy.sparse import csr_array
+from scipy.special import softmax
 
 END = 0
 ASCII = ["a", "b", " ", " a", " b", "ab", ".", "b ", "'s", "A", "a b", "s"]
-SPLIT = ["a", " ", " b", "é", b"\xc3", b"\xa9", b"\xe2\x80", b"\x99", b"\x99s", b"\xe4\xba", b"\xac", b"\xcc", b"\x81"]
+SPLIT = [
+    "a",
+    " ",
+    " b",
+    "é",
+    b"\xc3",
+    b"\xa9",
+    b"\xe2\x80",
+    b"\x99",
+    b"\x99s",
+    b"\xe4\xba",
+    b"\xac",
+    b"\xcc",
+    b"\x81",
+]
 
 
 def vocabulary(pieces):

@@ -3,7 +3,7 @@
 import shutil
 
 from ..decoding import store
-from ..decoding.pretrained import choose_device, load_pretrained
+from ..decoding.pretrained import choose_device, load_pretrained, pinned
 from ..decoding.spelling import vocabulary_of
 from ..errors import InvalidRequest
 from ..hmm.em import Recipe, fit, token_frequency
@@ -50,7 +50,9 @@ def distill(
     flags = {"model": model, "name": name, "states": states, "tokens": tokens, "seed": seed}
     data = {"sampled_from": model, "tokens": len(samples.tokens), "held_out_tokens": len(held_out.tokens)}
     made = record("distill", flags, data, where, {"held_out_log_likelihood": likelihood})
-    with store.new_model(name, parent.card.model_copy(update={"made_by": [*parent.card.made_by, made]})) as folder:
+    with store.new_model(
+        name, pinned(parent.card).model_copy(update={"made_by": [*parent.card.made_by, made]})
+    ) as folder:
         save_hmm(hmm, folder / store.HMM, vocabulary, made)
         if adapter := parent.part(store.ADAPTER):
             shutil.copytree(adapter, folder / store.ADAPTER)

@@ -14,7 +14,7 @@ from transformers import get_linear_schedule_with_warmup
 from transformers.pytorch_utils import Conv1D
 
 from ..decoding import store
-from ..decoding.pretrained import choose_device, end_tokens, load_pretrained, start_token
+from ..decoding.pretrained import choose_device, end_tokens, load_pretrained, pinned, start_token
 from .corpus import describe, read_corpus
 from .record import Progress, record, silent
 
@@ -62,7 +62,9 @@ def finetune(
     flags = {"model": model, "name": name, "data": data, "tidy": tidy, "steps": steps}
     flags |= {"batch_size": batch_size, "rank": rank, "learning_rate": learning_rate, "seed": seed}
     made = record("finetune", flags, describe(data, texts), where, {"final_loss": sum(losses) / len(losses)})
-    card = parent.card.model_copy(update={"starts_with_bos": True, "made_by": [*parent.card.made_by, made]})
+    card = pinned(parent.card).model_copy(
+        update={"starts_with_bos": True, "made_by": [*parent.card.made_by, made]}
+    )
     with store.new_model(name, card) as folder:
         _save_adapter(adapted, folder / store.ADAPTER)
         if hmm := parent.part(store.HMM):

@@ -70,14 +70,18 @@ def ban_list(bans: tuple[Ban, ...]) -> BanList:
 
     symbols, units = symbols_for(trie.chars() - {" "})
     start = (False, (0, False), (), False, False)
-    scanner, states, work = explore([*symbols, _PROMPT_ENDS], [start], step, expected, lambda s: 1 + len(s[2]) // 3)
+    scanner, states, work = explore(
+        [*symbols, _PROMPT_ENDS], [start], step, expected, lambda s: 1 + len(s[2]) // 3
+    )
     table = np.where(flags(states, lambda state: state[4])[scanner], 0, scanner)[:, :-1]
     alphabet, table = _through_fold(units, table, [symbol.char for symbol in symbols[len(KINDS) :]], any_case)
     dfa, blocks = minimal(alphabet, table, flags(states, lambda state: not state[3]), None, work)
     return BanList(dfa, any_case, units, scanner, blocks[scanner[:, -1]])
 
 
-def _through_fold(units: Alphabet, table: np.ndarray, named: list[str], any_case: bool) -> tuple[Alphabet, np.ndarray]:
+def _through_fold(
+    units: Alphabet, table: np.ndarray, named: list[str], any_case: bool
+) -> tuple[Alphabet, np.ndarray]:
     """Turns a table over folded characters into one over the text's own: É acts as e, then an accent."""
     sources = folded_from(True, any_case)
     chars = sorted({char for unit in (*named, "") for char in sources.get(unit, ())})

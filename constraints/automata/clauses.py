@@ -16,6 +16,9 @@ _ALWAYS_EXPECTED = {*APOSTROPHES, "s", "S"}
 _MET = "met"
 
 Attempt = tuple[int | None, frozenset[int]]  # matches from one start: trie node, and open right edges
+State = tuple[int, WordCount, tuple[Attempt, ...], int] | str  # context, words, attempts, matches; or _MET
+Path = tuple[int, int, frozenset[int]]  # clauses matched, node in the next (ROOT to wait), open right edges
+OrderState = tuple[int, WordCount, frozenset[Path]]
 
 
 def context_after(prompt: str) -> int:
@@ -70,7 +73,6 @@ class _Matcher:
 def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
     """(automaton, its start in each context). Matches that start at the same place count once."""
     matcher, cap, wanted = _Matcher(clause), words_worth_counting(clause.position), clause.count
-    State = tuple[int, WordCount, tuple[Attempt, ...], int] | str
 
     def step(state: State, symbol: Symbol) -> State | None:
         if isinstance(state, str):
@@ -80,7 +82,10 @@ def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
             attempts += ((ROOT, frozenset()),)
         kept: list[Attempt] = []
         for node, edges in attempts:
-            node, edges = matcher.follow(node, symbol), {_next_edge(edge, symbol) for edge in edges} - {JOINED}
+            node, edges = (
+                matcher.follow(node, symbol),
+                {_next_edge(edge, symbol) for edge in edges} - {JOINED},
+            )
             if node in matcher.trie.ends:
                 edges.add(ENDED if matcher.trie.ends[node] else WHOLE)
             if WHOLE in edges:
@@ -97,7 +102,9 @@ def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
         return () if isinstance(state, str) else state[2]
 
     def expected(state: State) -> set[str]:
-        return _ALWAYS_EXPECTED.union(matcher.expected(ROOT), *(matcher.expected(n) for n, _ in attempts(state)))
+        return _ALWAYS_EXPECTED.union(
+            matcher.expected(ROOT), *(matcher.expected(n) for n, _ in attempts(state))
+        )
 
     symbols, alphabet = symbols_for(matcher.variants(matcher.trie.chars()) | _ALWAYS_EXPECTED)
     starts = [(context, (0, False), (), 0) for context in CONTEXTS]
@@ -109,16 +116,11 @@ def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
 
 
 def ordered_dfa(ordered: Ordered) -> tuple[Dfa, np.ndarray]:
-    """(automaton, its start in each context), by the subset construction.
-
-    A path is (clauses matched, node in the next one or ROOT while waiting, right edges still open).
-    """
+    """(automaton, its start in each context), by the subset construction."""
     matchers = [_Matcher(clause) for clause in ordered.clauses]
     cap, last = max(words_worth_counting(clause.position) for clause in ordered.clauses), len(matchers)
-    Path = tuple[int, int, frozenset[int]]
-    State = tuple[int, WordCount, frozenset[Path]]
 
-    def step(state: State, symbol: Symbol) -> State:
+    def step(state: OrderState, symbol: Symbol) -> OrderState:
         context, words, paths = state
         reached: set[Path] = set()
         for done, node, old_edges in paths:
@@ -138,7 +140,7 @@ def ordered_dfa(ordered: Ordered) -> tuple[Dfa, np.ndarray]:
         ahead = frozenset(path for path in reached if path[0] >= sure)
         return _next_context(context, symbol), count_words(words, symbol, cap), ahead
 
-    def expected(state: State) -> set[str]:
+    def expected(state: OrderState) -> set[str]:
         return _ALWAYS_EXPECTED.union(*(matchers[done].expected(n) for done, n, _ in state[2] if done < last))
 
     symbols, alphabet = symbols_for(_ALWAYS_EXPECTED.union(*(m.variants(m.trie.chars()) for m in matchers)))

@@ -11,9 +11,15 @@ _STOPS = {".", "?", "!"}
 _CLOSERS = set(CLOSERS)
 _STEMS = {short[:end] for short in ABBREVIATIONS for end in range(1, len(short) + 1)}
 Test = Callable[[Any], bool]
+WordState = tuple[int, bool, bool]  # words begun, inside one, the last one allowed is over
+# Sentences before this one, it holds a word, it could end here, the last character was a letter or
+# digit, the abbreviations that may be under way. The empty text has a state of its own, a string.
+SentenceState = tuple[int, bool, bool, bool, tuple[str, ...]]
 
 
-def _build(chars: set[str], start: Hashable, step: Callable[..., Any], accept: Test, closing: Test) -> Started:
+def _build(
+    chars: set[str], start: Hashable, step: Callable[..., Any], accept: Test, closing: Test
+) -> Started:
     symbols, alphabet = symbols_for(chars)
     table, states, work = explore(symbols, [start], step)
     dfa, blocks = minimal(alphabet, table, flags(states, accept), flags(states, closing), work)
@@ -28,13 +34,13 @@ def _counted(count: int, wanted: Range) -> int | None:
 
 
 def characters_dfa(wanted: Range) -> Started:
-    return _build(set(), 0, lambda count, _: _counted(count + 1, wanted), wanted.__contains__, lambda _: False)
+    return _build(
+        set(), 0, lambda count, _: _counted(count + 1, wanted), wanted.__contains__, lambda _: False
+    )
 
 
 def words_dfa(wanted: Range) -> Started:
-    State = tuple[int, bool, bool]  # words begun, inside one, the last one allowed is over
-
-    def step(state: State, symbol: Symbol) -> State | None:
+    def step(state: WordState, symbol: Symbol) -> WordState | None:
         count, inside, _ = state
         begun = _counted(count + (symbol.kind >= LETTER and not inside), wanted)
         if begun is None:
@@ -47,12 +53,10 @@ def words_dfa(wanted: Range) -> Started:
 
 
 def sentences_dfa(wanted: Range) -> Started:
-    # Sentences before this one, it holds a word, it could end here, the last character was a letter or
-    # digit, the abbreviations that may be under way. The empty text is a state of its own.
-    State = tuple[int, bool, bool, bool, tuple[str, ...]]
-
-    def step(state: State | str, symbol: Symbol) -> State | None:
-        count, has_word, ending, in_word, stems = (0, False, False, False, ()) if isinstance(state, str) else state
+    def step(state: SentenceState | str, symbol: Symbol) -> SentenceState | None:
+        count, has_word, ending, in_word, stems = (
+            (0, False, False, False, ()) if isinstance(state, str) else state
+        )
         if symbol.kind == SPACE:
             counted = _counted(count + ending, wanted)
             return None if counted is None else (counted, has_word and not ending, False, False, ())
@@ -64,10 +68,10 @@ def sentences_dfa(wanted: Range) -> Started:
             ending = False
         return count, has_word or symbol.kind >= LETTER, ending, symbol.kind >= LETTER, stems
 
-    def accept(state: State | str) -> bool:
+    def accept(state: SentenceState | str) -> bool:
         return 0 in wanted if isinstance(state, str) else state[2] and state[0] + 1 in wanted
 
-    def closing(state: State | str) -> bool:
+    def closing(state: SentenceState | str) -> bool:
         return not isinstance(state, str) and state[0] + 1 == wanted.max
 
     return _build({*_STOPS, *CLOSERS, *"".join(ABBREVIATIONS)}, "empty", step, accept, closing)

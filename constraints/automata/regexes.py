@@ -67,7 +67,9 @@ def _holds(anchor: str, before: int, after: int) -> bool:
 def regex_dfa(pattern: str) -> Started:
     nfa = _Nfa(parse_regex(pattern))
     sets: list[Spans] = [((10, 11),), WORD, *{test.spans for test, _ in nfa.nodes if isinstance(test, Chars)}]
-    starts = np.array(sorted({0, *(edge for spans in sets for span in spans for edge in span)} - {END}), np.int32)
+    starts = np.array(
+        sorted({0, *(edge for spans in sets for span in spans for edge in span)} - {END}), np.int32
+    )
     inside = np.stack([np.searchsorted(np.ravel(spans), starts, "right") % 2 for spans in sets], axis=1)
     columns, firsts = distinct_rows(inside)
     has = {spans: inside[firsts, i].tolist() for i, spans in enumerate(sets)}  # by column
@@ -89,6 +91,6 @@ def regex_dfa(pattern: str) -> Started:
         return 1 + max(moves(state, side)[1] for side in set(sides)) // 8
 
     table, states, work = explore(range(len(firsts)), [(frozenset({nfa.start}), NOTHING)], step, cost=cost)
-    accept = flags(states, lambda state: _FINAL in nfa.closure(*state, NOTHING))
+    accept = flags(states, lambda state: _FINAL in nfa.closure(state[0], state[1], NOTHING))
     dfa, blocks = minimal(Alphabet(starts, np.stack([columns, columns])), table, accept, None, work)
     return dfa, int(blocks[1])

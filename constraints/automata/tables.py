@@ -116,7 +116,9 @@ def pair_product(
 
 
 @njit(cache=True, nogil=True)
-def word_effects(table: np.ndarray, letters: np.ndarray, ends: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def word_effects(
+    table: np.ndarray, letters: np.ndarray, ends: np.ndarray, limit: int
+) -> tuple[np.ndarray, np.ndarray]:
     """What each word does to every state. Word i is the columns `letters[ends[i - 1]:ends[i]]`.
 
     Returns the distinct effects [F, states] and each word's effect; both empty if F would pass `limit`.

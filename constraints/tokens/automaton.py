@@ -88,15 +88,21 @@ def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple
     finished = numbers == len(extended)
     accept = np.pad(dfa.accept, (0, len(table) - states)) | finished
     closing = np.pad(dfa.closing, (0, len(table) - states))
-    automaton = TokenAutomaton(classes, table, accept, closing, finished, distances(table, accept), numbers[:, None])
+    automaton = TokenAutomaton(
+        classes, table, accept, closing, finished, distances(table, accept), numbers[:, None]
+    )
     return automaton, kept + table.nbytes + classes.nbytes
 
 
-def product(a: TokenAutomaton, b: TokenAutomaton, cells: int = limits.AUTOMATON_CELLS) -> TokenAutomaton | None:
+def product(
+    a: TokenAutomaton, b: TokenAutomaton, cells: int = limits.AUTOMATON_CELLS
+) -> TokenAutomaton | None:
     """Accepts what both accept, and holds only states that can be reached. None past `cells` entries."""
     pairs = np.stack([a.classes, b.classes], axis=1)
     classes, firsts = distinct_rows(pairs)
-    table, members = pair_product(a.table, b.table, pairs[firsts], a.start, b.start, True, cells // len(firsts))
+    table, members = pair_product(
+        a.table, b.table, pairs[firsts], a.start, b.start, True, cells // len(firsts)
+    )
     if len(table) == 0:
         return None
     left, right = members.T
@@ -104,7 +110,9 @@ def product(a: TokenAutomaton, b: TokenAutomaton, cells: int = limits.AUTOMATON_
     closing = accept & (a.closing[left] | b.closing[right])
     members = np.hstack([a.members[left], b.members[right]])
     distance = distances(table, accept)
-    return TokenAutomaton(classes, table, accept, closing, a.finished[left], distance, members, a.parts + b.parts, 1)
+    return TokenAutomaton(
+        classes, table, accept, closing, a.finished[left], distance, members, a.parts + b.parts, 1
+    )
 
 
 def product_of(automata: list[TokenAutomaton], cells: int = limits.AUTOMATON_CELLS) -> TokenAutomaton | None:

@@ -30,15 +30,15 @@ class Reach:
         self.automaton, self.horizon = automaton, horizon
         # Past `min_tokens` the distance decides. Up to it, a state must also be able to last that long.
         lasting = (automaton.distance <= horizon.max_tokens - horizon.min_tokens) & ~automaton.finished
-        self._early = [lasting]
+        self._early: list[np.ndarray] = [lasting]
         for _ in range(horizon.min_tokens):
-            earlier = self._early[-1][automaton.table].any(1)
+            earlier = self._early[-1][automaton.table].max(1)
             if np.array_equal(earlier, self._early[-1]):
                 break
             self._early.append(earlier)
 
     def distance(self, states: np.ndarray, steps: int) -> np.ndarray:
-        """The fewest tokens to acceptance from each of `states` after `steps` tokens; FAR if it is too late."""
+        """The fewest tokens to acceptance from `states`, after `steps` tokens; FAR if it is too late."""
         distance = self.automaton.distance[states]
         if steps > self.horizon.min_tokens:
             return np.where(distance <= self.horizon.max_tokens - steps, distance, FAR)

@@ -45,7 +45,10 @@ class Machine:
         for char in text:
             if char not in self._columns:
                 self._columns[char] = [int(part.dfa.alphabet.read(char)[0]) for part in self.parts]
-            states = [at(s, column) for at, s, column in zip(self._lookups, states, self._columns[char], strict=True)]
+            states = [
+                at(s, column)
+                for at, s, column in zip(self._lookups, states, self._columns[char], strict=True)
+            ]
         return None if 0 in states else State(tuple(states), data[used:])
 
     def after(self, state: State, token: int) -> State | None:
@@ -61,7 +64,9 @@ class Machine:
         return self.accepts(self.read(state, self.vocabulary.spell(tokens)))
 
     def closes(self, state: State) -> bool:
-        return any(p.dfa.closing[s] for p, s in zip(self.parts, state.parts, strict=True)) and self.accepts(state)
+        return any(p.dfa.closing[s] for p, s in zip(self.parts, state.parts, strict=True)) and self.accepts(
+            state
+        )
 
     def follow(
         self, automata: Sequence[TokenAutomaton], states: Sequence[int], token: int, reached: State

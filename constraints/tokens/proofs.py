@@ -28,6 +28,8 @@ def exact_automaton(machine: Machine) -> TokenAutomaton | None:
     """The whole constraint over tokens, with every split character read exactly."""
     if len(machine.parts) > _FEW_PARTS or machine.unlifted or not machine.product:
         return None
+    if not machine.vocabulary.partial.any():
+        return machine.product
     automata = [lifted(part, index, machine.vocabulary, EXACT) for index, part in enumerate(machine.parts)]
     found = [automaton for automaton in automata if automaton]
     return product_of(found, 3 * limits.AUTOMATON_CELLS) if len(found) == len(automata) else None
@@ -52,8 +54,12 @@ def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> 
             raise Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
     elif _fewest_tokens(machine) <= most and not _a_part_is_too_long(machine, horizon):
         limit = f"the search for a text of at most {most} tokens ended within its limit of work"
-        raise TooComplex(f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice}", "constraints")
-    raise Unsatisfiable(f"the constraints cannot be met in {most} token{'s' * (most != 1)}{advice}", "max_tokens")
+        raise TooComplex(
+            f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice}", "constraints"
+        )
+    raise Unsatisfiable(
+        f"the constraints cannot be met in {most} token{'s' * (most != 1)}{advice}", "max_tokens"
+    )
 
 
 def _never(automaton: TokenAutomaton, horizon: Horizon) -> bool:
@@ -123,13 +129,20 @@ def _fewest_tokens(machine: Machine) -> int:
     clauses = [c for part in machine.parts for c in getattr(part.source, "clauses", [part.source])]
     total, taken = 0, set[str]()
     for clause in clauses:
-        if isinstance(clause, tree.Clause) and clause.whole_word and clause.count.min and clause.case != "any":
+        if (
+            isinstance(clause, tree.Clause)
+            and clause.whole_word
+            and clause.count.min
+            and clause.case != "any"
+        ):
             forms = [_WORD.findall(form) for form in spellings(clause)]
             words = {word for form in forms for word in form}
             if all(form.isascii() for form in spellings(clause)) and not words & taken:
                 total += min(sum(_fewest_pieces(word, pieces) for word in form) for form in forms)
                 taken |= words
-    counts = [p.source for p in machine.parts if isinstance(p.source, tree.Length) and p.source.unit != "characters"]
+    counts = [
+        p.source for p in machine.parts if isinstance(p.source, tree.Length) and p.source.unit != "characters"
+    ]
     spaces = max(len(text.split()) for text in machine.vocabulary.texts) or 1
     return max([-(-total // words_in_a_token), *(-(-count.range.min // spaces) for count in counts)])
 

@@ -18,9 +18,13 @@ class _Decoder:
 
     def __init__(self, alphabet: Alphabet, reading: int, width: int, usable: set[int]) -> None:
         changes = np.diff(alphabet.columns[reading], prepend=-1) != 0
-        self.starts, self.columns = alphabet.starts[changes].tolist(), alphabet.columns[reading, changes].tolist()
+        self.starts, self.columns = (
+            alphabet.starts[changes].tolist(),
+            alphabet.columns[reading, changes].tolist(),
+        )
         self.width, self.usable = width, [0x80 + i in usable for i in range(64)]
         self.nodes: dict[tuple[int, ...], int] = {}  # children come before their parents
+        self._uniforms: dict[tuple[int, int], int] = {}
         self.leads = [INVALID] * 64
         for depth, (first, count, low, high) in _FORMS.items():
             for lead in range(count):
@@ -36,15 +40,27 @@ class _Decoder:
             return self.columns[interval - 1]
         whole = first in valid and last in valid and last not in _SURROGATES
         if whole and bisect_right(self.starts, last) == interval:
-            child = self._entry(first, depth - 1, valid)
-            children = tuple(child if usable else INVALID for usable in self.usable)
-        else:
-            firsts = zip(range(first, last + 1, 64 ** (depth - 1)), self.usable, strict=True)
-            children = tuple(self._entry(at, depth - 1, valid) if usable else INVALID for at, usable in firsts)
+            return self._uniform(self.columns[interval - 1], depth)
+        firsts = zip(range(first, last + 1, 64 ** (depth - 1)), self.usable, strict=True)
+        return self._node(
+            tuple(self._entry(at, depth - 1, valid) if usable else INVALID for at, usable in firsts)
+        )
+
+    def _uniform(self, column: int, depth: int) -> int:
+        if (column, depth) not in self._uniforms:
+            child = self._uniform(column, depth - 1) if depth > 1 else column
+            self._uniforms[column, depth] = self._node(
+                tuple(child if usable else INVALID for usable in self.usable)
+            )
+        return self._uniforms[column, depth]
+
+    def _node(self, children: tuple[int, ...]) -> int:
         return self.nodes.setdefault(children, self.width + len(self.nodes))
 
 
-def with_bytes(table: np.ndarray, alphabet: Alphabet, reading: int, usable: set[int], max_states: int) -> np.ndarray | None:
+def with_bytes(
+    table: np.ndarray, alphabet: Alphabet, reading: int, usable: set[int], max_states: int
+) -> np.ndarray | None:
     """[S + P, A + 128]: `table` with P more states and a column for each byte from 0x80; None if too large.
 
     Bytes that are not `usable`, because no token holds them loose, lead nowhere.
@@ -57,7 +73,9 @@ def with_bytes(table: np.ndarray, alphabet: Alphabet, reading: int, usable: set[
         distinct, spread = np.unique(children, return_inverse=True)
         outcomes = np.stack([reached[child] for child in distinct.tolist()], axis=1)
         ids, firsts = distinct_rows(outcomes)
-        found = [number.setdefault(row.tobytes(), states + len(number) - 1) for row in outcomes[firsts][:, spread]]
+        found = [
+            number.setdefault(row.tobytes(), states + len(number) - 1) for row in outcomes[firsts][:, spread]
+        ]
         if states + len(number) > max_states:
             return None
         reached[entry] = np.array(found, np.int32)[ids]

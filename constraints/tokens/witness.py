@@ -60,7 +60,9 @@ class Search:
     def distances(self, position: Position) -> np.ndarray:
         """[automata, classes]: tokens still needed after each class, or FAR."""
         result = np.empty((len(self.automata), self.classes.max() + 1), np.int32)
-        for row, reach, state, columns in zip(result, self._reach, position.hints, self._columns, strict=True):
+        for row, reach, state, columns in zip(
+            result, self._reach, position.hints, self._columns, strict=True
+        ):
             np.take(reach.distance(reach.automaton.table[state], position.steps + 1), columns, out=row)
         return result
 
@@ -72,7 +74,9 @@ class Search:
         state = self.machine.after(position.state, token)
         if state is None:
             return None
-        return Position(position.steps + 1, state, self.machine.follow(self.automata, position.hints, token, state))
+        return Position(
+            position.steps + 1, state, self.machine.follow(self.automata, position.hints, token, state)
+        )
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
@@ -82,7 +86,9 @@ class Search:
 
         def offer(position: Position, path: tuple[int, ...], moves: Iterator[tuple[int, int]]) -> None:
             if move := next(moves, None):
-                heapq.heappush(frontier, (move[0], -position.steps, next(order), move[1], position, path, moves))
+                heapq.heappush(
+                    frontier, (move[0], -position.steps, next(order), move[1], position, path, moves)
+                )
 
         position, path, budget = origin, (), 8 * expansions
         while budget > 0:
@@ -105,20 +111,26 @@ class Search:
         distances = self.distances(position)
         needs = [self.machine.characters_needed(index, position.state) for index in self.machine.unlifted]
         tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
-        viable = (distances < FAR).all(0)[self.classes[tokens]]
+        viable = (distances.max(0, initial=0) < FAR)[self.classes[tokens]]
         costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
         for need in needs:
             viable &= need[tokens] < FAR
             costs += need[tokens]
+        partial = self.machine.vocabulary.partial[tokens]
+        if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
+            viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
-        order = np.argsort(2 * costs + self.machine.vocabulary.partial[tokens], kind="stable")
+        order = np.argsort(2 * costs + partial[viable], kind="stable")
         return self._varied(position, tokens[order].astype(np.int32), costs[order])
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
         """Skips tokens that would lead where earlier ones did."""
         tried: Counter[tuple[int, ...]] = Counter()
         for token, cost in zip(map(int, tokens[:512]), map(int, costs), strict=False):
-            key = (cost, *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)))
+            key = (
+                cost,
+                *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)),
+            )
             tried[key] += 1
             if tried[key] <= (4 if self.machine.unlifted else 2):
                 yield cost, token

@@ -2,6 +2,8 @@ import random
 import re
 
 import pytest
+from foreword.constraints import check, regex
+from foreword.constraints.parse import parse
 from random_constraints import (
     AWKWARD,
     AWKWARD_CHARS,
@@ -10,20 +12,7 @@ from random_constraints import (
     random_constraint,
     random_text,
 )
-
-from foreword.constraints import check, regex
-from foreword.constraints.automata.compile import compile_parts
-from foreword.constraints.parse import parse
-
-
-def accepts(constraint, prompt, text):
-    for part in compile_parts(constraint, prompt):
-        state = part.start
-        for column in part.dfa.alphabet.read(text):
-            state = part.dfa.table[state, column]
-        if not part.dfa.accept[state]:
-            return False
-    return True
+from reading import accepts
 
 
 @pytest.mark.parametrize(("words", "pieces"), [(PLAIN, PLAIN_CHARS), (AWKWARD, AWKWARD_CHARS)])
@@ -41,7 +30,9 @@ def test_automata_agree_with_the_checker(words, pieces):
 
 def random_regex(rng, depth=0):
     if depth > 2 or rng.random() < 0.3:
-        return rng.choice(["a", "b", ".", "[ab]", "[^a]", r"\w", r"\s", r"\D", "é", r"(?:\b)", "(?:^)", r"(?:\Z)"])
+        return rng.choice(
+            ["a", "b", ".", "[ab]", "[^a]", r"\w", r"\s", r"\D", "é", r"(?:\b)", "(?:^)", r"(?:\Z)"]
+        )
     a, b = random_regex(rng, depth + 1), random_regex(rng, depth + 1)
     quantifier = rng.choice(["*", "+", "?", "{2}", "{,2}", "{2,}", "{1,3}?"])
     return rng.choice([a + b, f"({a}|{b})", f"(?:{a}){quantifier}", f"(?i:{a})", f"(?sm:{a}${b})"])

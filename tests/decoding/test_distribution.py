@@ -5,11 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 import tiny
-from scipy.stats import chisquare
-
 from foreword.constraints import exclude, include
 from foreword.decoding.request import Request
 from foreword.decoding.sampling import draw
+from scipy.stats import chisquare
 
 PIECES = ["a", " b", " ", "b", "."]
 WORDS = tiny.vocabulary(PIECES)
@@ -24,10 +23,14 @@ def hmm_as_model():
 @pytest.mark.parametrize("constraint", [None, include("a") | ~include("a"), exclude("zebra")])
 def test_an_always_true_constraint_leaves_the_model_unchanged(constraint):
     for seed in range(5):
-        response = tiny.generator(seed=seed).generate("a", constraint, n=8, seed=seed, max_tokens=8, explain=True)
+        response = tiny.generator(seed=seed).generate(
+            "a", constraint, n=8, seed=seed, max_tokens=8, explain=True
+        )
         steps = [step for choice in response.choices for step in choice.explain]
         assert steps and response.constraint_logprob == pytest.approx(0, abs=1e-5)
-        assert [s.guided_probability for s in steps] == pytest.approx([s.lm_probability for s in steps], rel=1e-4)
+        assert [s.guided_probability for s in steps] == pytest.approx(
+            [s.lm_probability for s in steps], rel=1e-4
+        )
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,9 @@ def test_guided_sampling_follows_the_exact_conditional(constraint, low, fields):
     exact = tiny.completions(WORDS, lambda tokens: CHANCES((5, *tokens)), constraint, ".", low, 4)
     total, drawn = sum(exact.values()), Counter()
     for seed in range(12):
-        response = hmm_as_model().generate(".", constraint, min_tokens=low, max_tokens=4, n=250, seed=seed, explain=True, **fields)
+        response = hmm_as_model().generate(
+            ".", constraint, min_tokens=low, max_tokens=4, n=250, seed=seed, explain=True, **fields
+        )
         drawn.update(tuple(choice.token_ids) for choice in response.choices)
     assert response.constraint_logprob == pytest.approx(np.log(total), abs=1e-4)
     for choice in response.choices:
@@ -72,13 +77,19 @@ def test_the_geometric_mean_weighs_the_two_models():
     for tokens, chance in tiny.completions(WORDS, CHANCES, constraint, "", 0, 3).items():
         posterior[tokens[0]] += chance
     expected = posterior**0.3 * tiny.model_probabilities(logits)(()) ** 0.7
-    response = tiny.generator(PIECES, logits, hmm=HMM).generate("", constraint, combine="geometric", max_tokens=3, n=30, seed=0, explain=True)
+    response = tiny.generator(PIECES, logits, hmm=HMM).generate(
+        "", constraint, combine="geometric", max_tokens=3, n=30, seed=0, explain=True
+    )
     for choice in response.choices:
-        assert choice.explain[0].guided_probability == pytest.approx(expected[choice.token_ids[0]] / expected.sum(), rel=1e-4)
+        assert choice.explain[0].guided_probability == pytest.approx(
+            expected[choice.token_ids[0]] / expected.sum(), rel=1e-4
+        )
 
 
 def test_strength_is_an_exponent_on_the_lookahead():
-    response = tiny.generator().generate("", include("b"), strength=0.5, max_tokens=3, n=20, seed=0, explain=True)
+    response = tiny.generator().generate(
+        "", include("b"), strength=0.5, max_tokens=3, n=20, seed=0, explain=True
+    )
     firsts = [choice.explain[0] for choice in response.choices]
     ratios = [s.guided_probability / (s.lm_probability * s.constraint_probability**0.5) for s in firsts]
     assert len({s.token_id for s in firsts}) > 1 and ratios == pytest.approx([ratios[0]] * 20, rel=1e-4)

@@ -7,13 +7,12 @@ from collections import Counter
 import numpy as np
 import pytest
 import tiny
-from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
-
 from foreword.constraints import check, exclude
 from foreword.constraints.parse import parse
 from foreword.constraints.tokens import machine
 from foreword.decoding import Generator, factors
 from foreword.errors import TooComplex, Unsatisfiable
+from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
 
 CASES = int(os.environ.get("FOREWORD_TEST_CASES", 900))
 BYTES = [bytes([byte]) for byte in range(256)] + [" a", " b", "ab", "é", b"\xe2\x80", b"\x99s", b" \xf0\x9f"]
@@ -42,7 +41,13 @@ def random_fields(rng, longest):
     )
     rule = rng.choice([{}, {}, {"strength": 0}, {"weight": 0.3}])
     stop = {"stop": rng.choice([" ", ".", "b", "ab"])} if rng.random() < 0.2 else {}
-    return {"max_tokens": high, "min_tokens": rng.choice([0, 0, rng.randint(0, high)]), **mode, **rule, **stop}
+    return {
+        "max_tokens": high,
+        "min_tokens": rng.choice([0, 0, rng.randint(0, high)]),
+        **mode,
+        **rule,
+        **stop,
+    }
 
 
 def run_case(seed, small, monkeypatch):
@@ -63,14 +68,20 @@ def run_case(seed, small, monkeypatch):
             lifted, skipped = machine.lifted, rng.randint(0, 3)
             patch.setattr(machine, "lifted", lambda part, i, v: None if i == skipped else lifted(part, i, v))
         try:
-            choices = Generator("tiny", model, tiny.random_hmm(seed, len(words))).generate(prompt, source, **fields).choices
+            choices = (
+                Generator("tiny", model, tiny.random_hmm(seed, len(words)))
+                .generate(prompt, source, **fields)
+                .choices
+            )
         except TooComplex:
             assert not small, (seed, source)
             return "too_complex"
         except Unsatisfiable:
             bounds = fields["min_tokens"], fields["max_tokens"]
             if small:
-                assert not tiny.completions(words, lambda _: np.ones(len(words)), constraint, prompt, *bounds), (seed, source)
+                assert not tiny.completions(
+                    words, lambda _: np.ones(len(words)), constraint, prompt, *bounds
+                ), (seed, source)
             return "unsatisfiable"
     assert choices
     for choice in choices:
@@ -95,4 +106,7 @@ def test_a_ban_spelled_byte_by_byte_is_stopped(banned):
     generator = tiny.generator(BYTES, speller(words, f" {banned} ".encode(), 0))
     options = {"decoding": "greedy", "max_tokens": 24, "strength": 0}
     assert f" {banned} " in generator.generate("", **options).choices[0].text
-    assert f" {banned} " not in generator.generate("", exclude("years", "café", "it's", "new car"), **options).choices[0].text
+    assert (
+        f" {banned} "
+        not in generator.generate("", exclude("years", "café", "it's", "new car"), **options).choices[0].text
+    )

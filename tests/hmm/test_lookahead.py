@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from random_constraints import AWKWARD, PLAIN, random_constraint
-
 from foreword.constraints import ends_with, include
 from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
@@ -15,6 +13,7 @@ from foreword.constraints.tokens.horizon import Horizon
 from foreword.constraints.tokens.machine import Machine
 from foreword.hmm import sparse_plan
 from foreword.hmm.dense import DenseHmm
+from random_constraints import AWKWARD, PLAIN, random_constraint
 
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 
@@ -60,7 +59,9 @@ def test_tables_equal_enumeration(pieces, keywords, count, gain, monkeypatch):
         expected = chances(prefix)
         expected[tiny.END] *= len(prefix) >= bounds[0] and tiny.satisfies(words, prefix, constraint, prompt)
         for x in range(1, len(words)):
-            expected[x] *= sum(tiny.completions(words, chances, constraint, prompt, *bounds, closes, (*prefix, x)).values())
+            expected[x] *= sum(
+                tiny.completions(words, chances, constraint, prompt, *bounds, closes, (*prefix, x)).values()
+            )
         possible += expected.any()
         np.testing.assert_allclose(np.exp(joint(hmm, machine, horizon, prefix)), expected, rtol=1e-4)
     assert possible > count / 4
@@ -71,7 +72,9 @@ def test_sparse_equals_dense(device):
     for pieces, keywords in [(tiny.ASCII, PLAIN), (tiny.SPLIT, AWKWARD)]:
         for machine, _, _, horizon, prefix, hmm in cases(1, pieces, keywords, 50):
             dense, longer = DenseHmm.of(hmm, torch.device(device)), Horizon(horizon.min_tokens, 9)
-            np.testing.assert_allclose(joint(hmm, machine, longer, prefix), joint(dense, machine, longer, prefix), atol=1e-4)
+            np.testing.assert_allclose(
+                joint(hmm, machine, longer, prefix), joint(dense, machine, longer, prefix), atol=1e-4
+            )
             np.testing.assert_allclose(hmm.unigram(), dense.unigram(), rtol=1e-4)
 
 
@@ -97,7 +100,10 @@ def test_a_long_ending_does_not_underflow(dense):
 
 def test_automata_filled_together_equal_those_filled_alone():
     words, horizon = tiny.vocabulary(tiny.ASCII), Horizon(0, 6)
-    hmm, machine = tiny.random_hmm(0, len(words)), Machine(compile_parts(include("ab", "b a", "s"), ""), words)
+    hmm, machine = (
+        tiny.random_hmm(0, len(words)),
+        Machine(compile_parts(include("ab", "b a", "s"), ""), words),
+    )
     together, belief = hmm.lookahead(machine.automata, words, horizon), hmm.initial[None]
     for index, automaton in enumerate(machine.automata):
         alone = hmm.lookahead([automaton], words, horizon).log_joint(0, belief, [automaton.start], 0)

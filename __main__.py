@@ -1,0 +1,5 @@
+"""`python -m foreword`."""
+
+from .app.cli import main
+
+main()

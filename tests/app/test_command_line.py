@@ -1,0 +1,101 @@
+import gzip
+import inspect
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from foreword.app.constraint_flags import word_list
+from foreword.app.generate_command import generate
+from foreword.decoding.request import Request
+
+
+def test_the_first_sentence(run):
+    status, out, _ = run(
+        "generate", "--model", "gpt2-commongen", "-i", "snow", "-i", "drive", "-i", "car", "--inflect"
+    )
+    assert status == 0 and re.fullmatch(r"[A-Z][a-z ,]+\.\n", out)
+    assert all(re.search(word, out, re.I) for word in (r"\bsnow", r"\bdr[io]v", r"\bcars?\b"))
+
+
+def test_help_does_not_import_torch():
+    for command in ([], ["generate"], ["distill"]):
+        arguments = [sys.executable, "-X", "importtime", "-m", "foreword", *command, "--help"]
+        done = subprocess.run(arguments, capture_output=True, text=True, check=True)
+        assert "Usage" in done.stdout and " typer" in done.stderr and "torch" not in done.stderr
+
+
+def test_every_request_field_has_a_flag():
+    assert set(Request.model_fields) - set(inspect.signature(generate).parameters) == {"stream"}
+
+
+def test_flags_build_the_constraint(run, tiny_folder):
+    flags = [
+        "-i",
+        "boat|map",
+        "-i",
+        "dog",
+        "--ordered",
+        "--words",
+        "4-5",
+        "--ends-with",
+        " end.",
+        "--seed",
+        "1",
+    ]
+    status, out, _ = run("generate", "A child", "-m", tiny_folder, *flags, "--not", '{"include": ["map"]}')
+    assert status == 0 and re.fullmatch(r"A child.*boat.*dog.* end\.\n", out, re.S | re.I)
+    body = json.loads(run("generate", "A child", "-m", tiny_folder, *flags, "--explain", "-n", "2")[1])
+    assert [c["text"] for c in body["choices"]] == [
+        "".join(t["text"] for t in c["explain"]) for c in body["choices"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["generate", "--bogus"], "--bogus"),
+        (["generate", "--max-tokens", "many"], "--max-tokens"),
+        (["generate", "-i", "a|"], "include[0][1]: is blank"),
+        (["generate", "--words", "lots"], "--words"),
+        (["generate", "--beams", "4", "--top-p", "0.5"], "top_p"),
+        (["generate", "--model", "gtp2"], "installed: gpt2"),
+        (["generate", "--device", "abacus"], "abacus"),
+        (["generate", "--constraints", "{"], "not valid JSON"),
+        (["generate", "--exclude-file", "absent.txt"], "absent.txt"),
+        (["distill", "--name", "gpt2"], "exists already"),
+        (["distill", "--name", "../up"], "name"),
+        (["finetune", "--name", "new", "--data", "absent.txt"], "absent.txt"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(run, arguments, says):
+    status, out, err = run(*arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1) and says in err
+
+
+def test_a_batch_answers_line_for_line(run, tiny_folder, tmp_path):
+    lines = ['{"constraints": {"include": ["dog"]}}', "{oops", '{"promt": "x"}', '{"max_tokens": 9, "n": 2}']
+    (tmp_path / "batch").write_text("\n".join(lines))
+    status, out, err = run("generate", "--batch", tmp_path / "batch", "-m", tiny_folder, "-i", "map")
+    first, second, third, fourth = map(json.loads, out.split("\n")[:-1])
+    assert status == 2 and "2 of 4 requests failed; line 2" in err
+    assert {match["text"].lower() for match in first["choices"][0]["matches"]} == {"dog", "map"}
+    assert "JSON" in second["error"]["message"] and "'prompt'" in third["error"]["message"]
+    assert len(fourth["choices"]) == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_word_lists_as_people_save_them(tmp_path, encoding, newline):
+    data = newline.join([" dog\t", "", "cafe\u0301", "it’s", "ice\u00a0 cream", "car | truck"]).encode(
+        encoding
+    )
+    for name, content in (("plain", data), ("zipped", gzip.compress(data))):
+        (tmp_path / name).write_bytes(content)
+        assert word_list(tmp_path / name) == ["dog", "café", "it's", "ice cream", ["car ", " truck"]]
+
+
+def test_a_list_in_an_unknown_encoding_names_the_line(run, tmp_path):
+    (tmp_path / "words").write_bytes("dog\ncafé\n".encode("cp1252"))
+    assert "line 2" in run("generate", "--exclude-file", tmp_path / "words")[2]

@@ -1,0 +1,112 @@
+"""A real server, in its own process."""
+
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+
+@pytest.fixture(scope="module")
+def server():
+    process = subprocess.Popen(
+        [sys.executable, "-m", "foreword", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True
+    )
+    try:
+        address = re.search(r"http://[\d.:]+", process.stderr.readline())[0]
+        with httpx.Client(base_url=address, timeout=300, trust_env=False) as client:
+            client.first_health = client.get("/health")
+            while client.get("/health").status_code != 200:
+                time.sleep(0.2)
+            yield client
+    finally:
+        process.terminate()
+        process.communicate(timeout=60)
+
+
+def test_health_says_loading_until_the_model_is_ready(server):
+    first = server.first_health
+    assert (first.status_code, first.json()["error"]["code"]) == (503, "loading") and first.headers[
+        "Retry-After"
+    ]
+    assert server.get("/health").json() == {"status": "ok"}
+
+
+def test_generate(server):
+    rule = {"include": ["winter", ["lake", "pool"]], "exclude": ["cold"]}
+    body = server.post(
+        "/generate", json={"prompt": "The weather is", "constraints": rule, "max_tokens": 16}
+    ).json()
+    assert list(body) == ["model", "guidance", "constraint_logprob", "choices", "usage", "timings"]
+    [choice] = body["choices"]
+    assert set(choice) == {"text", "finish_reason", "logprob", "token_ids", "matches"}
+    assert (body["model"], body["guidance"]) == ("gpt2", "exact") and body["constraint_logprob"] < 0
+    assert body["usage"] == {"prompt_tokens": 3, "completion_tokens": len(choice["token_ids"])}
+    assert {match["path"] for match in choice["matches"]} == {"include[0]", "include[1]"}
+    assert all(choice["text"][match["start"] : match["end"]] == match["text"] for match in choice["matches"])
+
+
+def test_requests_at_once_get_their_own_answers(server):
+    def text(word):
+        request = {"constraints": {"include": [word]}, "max_tokens": 4, "seed": 1}
+        return server.post("/generate", json=request).json()["choices"][0]["text"]
+
+    keywords = ["owl", "fox", "elk"]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(text, keywords)) == list(map(text, keywords))
+
+
+def test_models(server):
+    listed = server.get("/v1/models").json()
+    assert listed["object"] == "list"
+    assert {entry["id"]: entry["hmm_states"] for entry in listed["data"]} == {
+        "gpt2": 4096,
+        "gpt2-commongen": 4096,
+    }
+
+
+def test_check(server):
+    body = server.post("/check", json={"text": " a dog", "constraints": {"include": ["dog", "cat"]}}).json()
+    assert body["satisfied"] is False and [violation["path"] for violation in body["violations"]] == [
+        "include[1]"
+    ]
+    assert body["matches"] == [{"path": "include[0]", "text": "dog", "start": 3, "end": 6}]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "code", "param"),
+    [
+        (
+            '{"constraints": {"include": ["dog", "cat", "bird"]}, "max_tokens": 2}',
+            400,
+            "unsatisfiable",
+            "max_tokens",
+        ),
+        ('{"max_token": 2}', 400, "invalid_request", "max_token"),
+        ('{"prompt": "%s"}' % ("word " * 1100), 400, "invalid_request", "prompt"),
+        ('{"prompt": "\\ud800"}', 400, "invalid_request", "prompt"),
+        ('{"\\ud800": 1}', 400, "invalid_request", "?"),
+        ('{"temperature": NaN}', 400, "invalid_request", "temperature"),
+        ('{"constraints": {"exclude": ["a"], "exclude": ["b"]}}', 400, "invalid_request", None),
+        ('{"constraints": {"regex": "(a{100}){100}"}}', 400, "too_complex", "constraints.regex"),
+        ('{"model": "openai-community/gpt2"}', 404, "not_found", "model"),
+        ("[]", 400, "invalid_request", None),
+        ("{", 400, "invalid_request", None),
+        ("[" * 100_000, 400, "invalid_request", None),
+        (" " * 3_000_000, 413, "too_large", None),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_errors_have_one_shape(server, body, status, code, param):
+    reply = server.post("/generate", content=body)
+    error = reply.json()["error"]
+    assert (reply.status_code, error["code"], error["param"]) == (status, code, param) and error["message"]
+
+
+def test_an_unknown_route_has_that_shape_too(server):
+    assert server.get("/nothing").json()["error"]["code"] == "not_found"
+    assert server.get("/generate").status_code == 405
+    assert "/generate" in server.get("/openapi.json").json()["paths"]

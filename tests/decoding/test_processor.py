@@ -1,0 +1,88 @@
+import pytest
+import torch
+from foreword.constraints import check, ends_with, exclude, include
+from foreword.decoding import ConstraintLogitsProcessor, Generator
+from foreword.errors import InvalidRequest, Unsatisfiable
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+PROMPTS = ["The old sailor finds a", "A", "My sister paints the bo"]
+MODES = [
+    {"do_sample": False},
+    {"do_sample": True, "top_k": 3, "temperature": 2.0, "num_return_sequences": 2},
+    {"num_beams": 4, "num_return_sequences": 3},
+    {"num_beams": 3, "do_sample": True},
+]
+RULES = [
+    include("dog", "é") & exclude("boat", "a map"),
+    include("snow") & ends_with(" ball."),
+    include(*"abcdefghijkl"),  # too large for one table
+]
+
+
+@pytest.fixture(scope="module")
+def parts(tiny_folder):
+    tokenizer = AutoTokenizer.from_pretrained(tiny_folder, padding_side="left", pad_token="</s>")
+    return Generator.load(tiny_folder), AutoModelForCausalLM.from_pretrained(tiny_folder), tokenizer
+
+
+def completions(network, tokenizer, prompts, processor, steps, **mode):
+    inputs = tokenizer(prompts, return_tensors="pt", padding=True)
+    torch.manual_seed(0)
+    options = {
+        "max_new_tokens": steps,
+        "logits_processor": [processor],
+        "pad_token_id": tokenizer.pad_token_id,
+    }
+    rows = network.generate(**inputs, **options, **mode)
+    for index, row in enumerate(rows):
+        prompt = prompts[index * len(prompts) // len(rows)]
+        whole = tokenizer.decode(row, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        assert whole.startswith(prompt)
+        yield prompt, whole[len(prompt) :]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("rule", RULES)
+def test_the_guarantee_holds_in_left_padded_batches(parts, rule, mode):
+    generator, network, tokenizer = parts
+    processor = ConstraintLogitsProcessor(generator, rule, 24)
+    for prompt, text in completions(network, tokenizer, PROMPTS, processor, 24, **mode):
+        assert check(text, rule, prompt).satisfied, text
+
+
+def test_more_beams_than_texts_still_returns_a_good_one(parts):
+    generator, network, tokenizer = parts
+    processor = ConstraintLogitsProcessor(generator, {"regex": " dog"}, 2)
+    assert list(completions(network, tokenizer, ["A"], processor, 2, num_beams=8)) == [("A", " dog")]
+
+
+def test_one_processor_serves_calls_in_turn_even_on_its_own_output(parts):
+    generator, network, tokenizer = parts
+    processor, prompt = ConstraintLogitsProcessor(generator, {"regex": " dog snow"}, 6), "A"
+    for _ in range(3):
+        [(_, text)] = completions(network, tokenizer, [prompt], processor, 6, do_sample=False)
+        assert text == " dog snow"
+        prompt += text
+
+
+def test_it_agrees_with_the_generator_on_real_gpt2(gpt2):
+    rule, network, tokenizer = (
+        include("winter", "lake") & exclude("cold"),
+        gpt2._lm.network,
+        gpt2._lm.tokenizer,
+    )
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
+    processor = ConstraintLogitsProcessor(gpt2, rule, 12, strength=1)
+    found = dict(completions(network, tokenizer, ["The weather is", "We"], processor, 12, do_sample=False))
+    assert all(check(text, rule, prompt).satisfied for prompt, text in found.items())
+    assert (
+        found["We"] == gpt2.generate("We", rule, decoding="greedy", max_tokens=12, strength=1).choices[0].text
+    )
+
+
+def test_faults_are_named(parts):
+    generator, network, tokenizer = parts
+    with pytest.raises(Unsatisfiable):
+        list(completions(network, tokenizer, ["A"], ConstraintLogitsProcessor(generator, RULES[0], 1), 1))
+    with pytest.raises(InvalidRequest, match="vocabulary has 9 tokens"):
+        ConstraintLogitsProcessor(generator, RULES[0], 8)(torch.tensor([[1]]), torch.zeros(1, 9))
