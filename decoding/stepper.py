@@ -1,22 +1,19 @@
 """One decoding step, shared by sampling and beam search: score every token, then take one."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..constraints.tokens.guarantee import Guarantee
-from ..constraints.tokens.vocabulary import Vocabulary
 from ..constraints.tokens.witness import Position
 from .combining import combine, log_sum, penalise_repeats, restrict
+from .filler import brief_tokens, dangles
 from .guide import Guide, Outlook
 from .request import Request
 
 MAX_REFUSALS = 24  # for one text in one step; after that the witness's own token is taken
-_MAX_FILLER = 3  # white space and punctuation characters in a row
 
 
 class Taken(NamedTuple):
@@ -79,7 +76,7 @@ class Stepper:
         )
 
     def extend(self, text: Text, options: Options, token: int) -> Text | None:
-        """None if the guarantee refuses the token."""
+        """None if the token is refused."""
         guided = float(options.scores[token]) - options.total
         if self.request.combine == "geometric":
             score = history = text.history + guided
@@ -94,6 +91,13 @@ class Stepper:
         position = self.guarantee.advance(text.position, token)
         if position is None:
             return None
+        closes = position.steps >= self.request.min_tokens and self.guarantee.machine.closes(position.state)
+        if (
+            closes
+            and dangles(self.vocabulary.texts[token])
+            and token != self.guarantee.safe_token(text.position)
+        ):
+            return None
         taken = (
             *text.taken,
             Taken(token, float(options.log_lm[token]), float(options.log_met[token]), guided),
@@ -104,9 +108,7 @@ class Stepper:
         if stopped := self._cut_at_stop(longer, len(text.spelled)):
             return stopped
         if self.guarantee.must_end(position):
-            return replace(
-                longer, finish="stop" if self.guarantee.machine.closes(position.state) else "length"
-            )
+            return replace(longer, finish="stop" if closes else "length")
         return longer
 
     def extend_safely(self, text: Text, options: Options) -> Text:
@@ -124,12 +126,9 @@ class Stepper:
             log_penalised = penalised - np.float32(log_sum(penalised))
         allowed = self.guarantee.candidates(text.position)
         if self._shuns_filler:
-            run = _filler_at_start(text.spelled[-32:].decode(errors="ignore")[::-1])
-            leading, longest = _filler_runs(self.vocabulary)
-            brief = allowed & (leading <= max(_MAX_FILLER - run, 0)) & (longest <= _MAX_FILLER)
-            # The constraint itself may ask for such a run, and then only the witness knows.
-            brief[self.guarantee.safe_token(text.position)] = True
-            allowed = brief
+            allowed &= brief_tokens(self.vocabulary, text.spelled)
+            # The constraint itself may ask for a long run, and then only the witness knows.
+            allowed[self.guarantee.safe_token(text.position)] = True
         scores = restrict(combine(log_penalised, log_next, log_met, self.request), log_penalised, allowed)
         return Options(log_lm, log_penalised, log_met, scores, log_sum(scores))
 
@@ -145,22 +144,3 @@ class Stepper:
             ):
                 return replace(text, taken=text.taken[:kept], spelled=text.spelled[:cut], finish="stop")
         return None
-
-
-def _is_filler(char: str) -> bool:
-    return char.isspace() or unicodedata.category(char)[0] == "P" or (char.isascii() and not char.isalnum())
-
-
-def _filler_at_start(text: str) -> int:
-    return next((at for at, char in enumerate(text) if not _is_filler(char)), len(text))
-
-
-@lru_cache(maxsize=4)
-def _filler_runs(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-    """Each [V]: the run of filler that a token starts with, and its longest."""
-    filler = np.array([_is_filler(chr(unit)) for unit in vocabulary.units])[vocabulary.letters]
-    starts, places = np.append(0, vocabulary.ends[:-1]), np.arange(len(filler))
-    token_start = np.repeat(starts, vocabulary.ends - starts)
-    runs = places - np.maximum(np.maximum.accumulate(np.where(filler, -1, places)), token_start - 1)
-    leading = np.where(runs == places - token_start + 1, runs, 0)
-    return np.maximum.reduceat(leading, starts), np.maximum.reduceat(runs, starts)

@@ -20,7 +20,7 @@ class Recipe:
     drawn_discount: float = 1.0  # taken first from the part that drawn tokens gave
     prior: float = 4.0  # counts added to each state's back-off
     rank: int = 32  # of the back-off
-    max_direct: int = 600_000  # transitions kept; the discount rises to meet it
+    max_direct: int = 400_000  # transitions kept; the discount rises to meet it
     shrinkage: float = 20.0  # counts by which a token leans to its group's usual states
     floor: float = 0.3  # added to each token's count, so that none is impossible
 
@@ -28,7 +28,7 @@ class Recipe:
 def token_frequency(samples: Samples, size: int, floor: float = Recipe.floor) -> np.ndarray:
     """[V]: expected counts, from the soft targets and the drawn tokens that lie outside them."""
     in_tail = (samples.top_tokens != samples.tokens[:, None]).all(1)
-    counts = np.bincount(samples.tokens[in_tail], minlength=size) + floor
+    counts = np.bincount(samples.tokens[in_tail], minlength=size) + float(floor)
     for rank in range(samples.top_tokens.shape[1]):
         counts += np.bincount(samples.top_tokens[:, rank], samples.top_probs[:, rank], size)
     return counts
@@ -61,7 +61,7 @@ def fit(
         block_counts, emission_counts, _ = _expect(train_arrays, groups, blocks, emissions, recipe.soft_share)
         hmm = _maximise(block_counts, emission_counts, groups, backoff, recipe)
         emissions, backoff = hmm.emissions, hmm.backoff_to
-        blocks[:-1], blocks[-1] = hmm.blocks, hmm.initial.reshape(count, 1, group_size)
+        blocks[:-1], blocks[-1] = hmm.blocks.transpose(1, 0, 3, 2), hmm.initial.reshape(count, 1, group_size)
         likelihood = _expect(held_out_arrays, groups, blocks, emissions, 1.0)[2]
         report(passes, likelihood)
         stale = 0 if best is None or likelihood > best[1] + 1e-4 else stale + 1

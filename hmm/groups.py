@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from ..constraints.tokens.vocabulary import Vocabulary
+from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
 
 _DIMENSIONS = 192
 _ROUNDS = 12
@@ -16,9 +16,7 @@ def group_tokens(
 
     No group mixes families, and tokens that split a character stay together. Both keep lookahead cheap.
     """
-    pools = np.where(
-        vocabulary.partial, vocabulary.families.max() + 1 + (vocabulary.families == 3), vocabulary.families
-    )
+    pools = vocabulary.families + FAMILIES * vocabulary.partial
     if count < 4 * len(np.unique(pools)):
         pools = np.zeros_like(pools)
     alone = np.argsort(-frequency, kind="stable")[: count // 2]

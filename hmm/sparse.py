@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
 from .base import Hmm, Lookahead
 from .sparse_kernels import next_token_probabilities
-from .sparse_lookahead import SparseLookahead
+from .sparse_lookahead import Inflow, SparseLookahead
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class SparseHmm(Hmm):
     direct: csr_array  # [H, H]; transitions are direct + backoff_from @ backoff_to
     backoff_from: np.ndarray  # [H, R]
     backoff_to: np.ndarray  # [R, H]
-    _bags: dict[bytes, tuple[torch.Tensor, ...]] = field(default_factory=dict, init=False, repr=False)
+    _inflows: dict[bytes, Inflow] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
     def of_unigram(probabilities: np.ndarray) -> "SparseHmm":
@@ -49,11 +50,11 @@ class SparseHmm(Hmm):
 
     @cached_property
     def blocks(self) -> np.ndarray:
-        """[G, G, K, K]: the transitions, with those between two groups side by side in memory."""
+        """[to group, from group, to k, from k]: the transitions, in the order that the kernels read them."""
         size = len(self.width)
         count = self.states // size
         return np.ascontiguousarray(
-            self.transitions().reshape(count, size, count, size).transpose(0, 2, 1, 3)
+            self.transitions().reshape(count, size, count, size).transpose(2, 0, 3, 1)
         )
 
     def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
@@ -61,7 +62,7 @@ class SparseHmm(Hmm):
         for row, token in enumerate(tokens):
             group = self.groups[token]
             posterior = beliefs[row].reshape(-1, len(self.width))[group] * self.emissions[token]
-            result[row] = np.einsum("k,gkj->gj", posterior / posterior.sum(), self.blocks[group]).ravel()
+            result[row] = self.blocks[:, group].reshape(self.states, -1) @ (posterior / posterior.sum())
         return result
 
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
@@ -78,11 +79,11 @@ class SparseHmm(Hmm):
             beliefs.append(beliefs[-1] @ self.direct + beliefs[-1] @ self.backoff_from @ self.backoff_to)
         return np.exp(self.log_next(np.stack(beliefs).mean(0, keepdims=True))[0])
 
-    def bags(self, groups: np.ndarray) -> tuple[torch.Tensor, ...]:
-        """The direct transitions into the groups marked in [G], as `embedding_bag` takes them."""
-        if (key := groups.tobytes()) not in self._bags:
-            kept = np.repeat(groups, len(self.width))[self.direct.indices]
-            offsets = np.append(0, np.cumsum(kept))[self.direct.indptr[:-1]].astype(np.int32)
-            arrays = self.direct.indices[kept].astype(np.int32), offsets, self.direct.data[kept]
-            self._bags[key] = tuple(map(torch.from_numpy, arrays))
-        return self._bags[key]
+    def into(self, groups: np.ndarray) -> Inflow:
+        """The transitions into the groups marked in [G]."""
+        if (key := groups.tobytes()) not in self._inflows:
+            states = np.flatnonzero(np.repeat(groups, len(self.width)))
+            direct: Any = self.direct[:, states]
+            arrays = direct.indices, direct.indptr[:-1], direct.data, self.backoff_to.take(states, 1)
+            self._inflows[key] = Inflow(*map(torch.from_numpy, arrays))
+        return self._inflows[key]

@@ -7,7 +7,7 @@ from numba import njit
 
 from .sparse_plan import Plan
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "nnan"})
 _FLOOR = 1e-12  # of a state's scale: keeps a correction's rounding from giving zero or less
 
 
@@ -32,10 +32,16 @@ def emit_shared(
     values: np.ndarray,
     scales: np.ndarray,
     out: np.ndarray,
-    columns: np.ndarray,
+    starts: np.ndarray,
+    strides: np.ndarray,
+    places: np.ndarray,
     width: tuple[int, ...],
 ) -> np.ndarray:
-    """Adds Σ_x B[h', x] W[target of x, h'] to `out` [H, ·] for each shared row; returns their scales."""
+    """Adds Σ_x B[h', x] W[target of x, h'] to `out` for each shared row, and returns the rows' scales.
+
+    `out` holds a matrix for each family, end to end. A row's column begins at `starts[row]` and steps by
+    `strides[family]`; `places[family, group]` is the group's place among those that the family has.
+    """
     size = len(width)
     shared, class_blocks, block_group, emission = (
         plan.shared,
@@ -48,7 +54,7 @@ def emit_shared(
         classes = range(plan.family_classes[family], plan.family_classes[family + 1])
         for c in classes:
             row_scales[row] = max(row_scales[row], scales[shared[row, c]])
-        column, last, factor = columns[row], -1, np.float32(0)
+        start, stride, last, factor = starts[row], strides[family], -1, np.float32(0)
         for c in classes:
             target = shared[row, c]
             if scales[target] == -np.inf:
@@ -57,9 +63,9 @@ def emit_shared(
                 last, factor = target, np.float32(math.exp(scales[target] - row_scales[row]))
             for block in range(class_blocks[c], class_blocks[c + 1]):
                 group = block_group[block]
-                slot = slots[target, group]
+                slot, at = slots[target, group], start + places[family, group] * size * stride
                 for k in range(size):
-                    out[group * size + k, column] += factor * emission[block, k] * values[slot, k]
+                    out[at + k * stride] += factor * emission[block, k] * values[slot, k]
     return row_scales
 
 
@@ -68,7 +74,7 @@ def fill_step(
     plan: Plan,
     blocks: np.ndarray,
     shared: np.ndarray,
-    columns: np.ndarray,
+    numbers: np.ndarray,
     row_scales: np.ndarray,
     stops: np.ndarray,
     viable: np.ndarray,
@@ -78,20 +84,18 @@ def fill_step(
     scales: np.ndarray,
     width: tuple[int, ...],
 ) -> None:
-    """W_t from W_{t+1} (`later`) and the shared rows [H, ·], which have been through the transitions."""
+    """W_t from W_{t+1} (`later`) and the shared rows [·, H], which have been through the transitions."""
     size = len(width)
     slots, slot_group, fixes, state_shared = plan.slots, plan.slot_group, plan.fixes, plan.state_shared
-    class_blocks, block_group, emission = plan.class_blocks, plan.block_group, plan.block_emission
-    state_slots, state_fixes = plan.state_slots, plan.state_fixes
-    change = np.empty(size, np.float32)
+    state_slots, state_fixes, emission = plan.state_slots, plan.state_fixes, plan.fix_emission
+    change, flat = np.zeros(size, np.float32), values.reshape(-1)
     for state in range(len(slots)):
         first, last = state_slots[state], state_slots[state + 1]
         scales[state] = 0.0 if stops[state] else -np.inf
         if not stops[state] and not viable[state]:
             continue
-        for slot in range(first, last):
-            for k in range(size):
-                values[slot, k] = stops[state]
+        own = flat[first * size : last * size]
+        own[:] = stops[state]
         if stops[state]:
             continue
 
@@ -107,35 +111,40 @@ def fill_step(
         for family in range(state_shared.shape[1]):
             row = state_shared[state, family]
             if row >= 0:
-                factor, column = np.float32(math.exp(row_scales[row] - scale)), columns[row]
-                for slot in range(first, last):
-                    for k in range(size):
-                        values[slot, k] += factor * shared[slot_group[slot] * size + k, column]
+                factor, source = np.float32(math.exp(row_scales[row] - scale)), shared[numbers[row]]
+                if len(own) == len(source):
+                    for h in range(len(own)):
+                        own[h] += factor * source[h]
+                else:
+                    for slot in range(first, last):
+                        for k in range(size):
+                            values[slot, k] += factor * source[slot_group[slot] * size + k]
         for fix in range(state_fixes[state], state_fixes[state + 1]):
-            c, target, usual = fixes[fix, 0], fixes[fix, 1], fixes[fix, 2]
-            gain = np.float32(math.exp(later_scales[target] - scale))
-            loss = np.float32(math.exp(later_scales[usual] - scale))
-            for block in range(class_blocks[c], class_blocks[c + 1]):
-                group = block_group[block]
-                for j in range(size):
-                    gained = gain * later[slots[target, group], j] if gain else np.float32(0)
-                    lost = loss * later[slots[usual, group], j] if loss else np.float32(0)
-                    change[j] = emission[block, j] * (gained - lost)
+            group = fixes[fix, 0]
+            for side, sign in ((1, 1.0), (2, -1.0)):
+                target = fixes[fix, side]
+                if later_scales[target] > -np.inf:
+                    factor, slot = (
+                        np.float32(sign * math.exp(later_scales[target] - scale)),
+                        slots[target, group],
+                    )
+                    for j in range(size):
+                        change[j] += factor * emission[fix, j] * later[slot, j]
+            if fix + 1 == state_fixes[state + 1] or fixes[fix + 1, 0] != group:
                 for slot in range(first, last):
-                    source = slot_group[slot]
                     for k in range(size):
                         total = np.float32(0)
                         for j in range(size):
-                            total += blocks[source, group, k, j] * change[j]
+                            total += blocks[group, slot_group[slot], j, k] * change[j]
                         values[slot, k] += total
+                for j in range(size):
+                    change[j] = 0
 
         peak = np.float32(1e-30)
-        for slot in range(first, last):
-            for k in range(size):
-                peak = max(peak, values[slot, k])
-        for slot in range(first, last):
-            for k in range(size):
-                values[slot, k] = max(values[slot, k] / peak, np.float32(_FLOOR))
+        for value in own:
+            peak = max(peak, value)
+        for h in range(len(own)):
+            own[h] = max(own[h] * (np.float32(1) / peak), np.float32(_FLOOR))
         scales[state] = scale + math.log(peak)
 
 

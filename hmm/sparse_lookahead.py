@@ -1,7 +1,7 @@
 """The dynamic program of `base.py` for a sparse HMM. `sparse_plan.py` says how it is kept small."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
     from .sparse import SparseHmm
 
 
+class Inflow(NamedTuple):
+    """The transitions from all H states into F of them."""
+
+    indices: torch.Tensor  # these three are the direct ones [H, F] in compressed rows
+    offsets: torch.Tensor
+    weights: torch.Tensor
+    backoff_to: torch.Tensor  # [R, F]
+
+
 class SparseLookahead(Lookahead):
     def __init__(
         self, hmm: "SparseHmm", automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
@@ -26,8 +35,11 @@ class SparseLookahead(Lookahead):
         self.hmm, size = hmm, len(hmm.width)
         in_family = np.zeros((FAMILIES, hmm.states // size), np.bool_)
         in_family[vocabulary.families, hmm.groups] = True
-        self._bags = [hmm.bags(groups) for groups in in_family]
-        row_costs = [len(bag[0]) + hmm.states * (2 * len(hmm.backoff_to) + 24) for bag in self._bags]
+        self._inflows = [hmm.into(groups) for groups in in_family]
+        self._places = in_family.cumsum(1) - 1
+        row_costs = [
+            len(inflow.indices) + hmm.states * (len(hmm.backoff_to) + 24) for inflow in self._inflows
+        ]
         self.plans = [make_plan(hmm, automaton, vocabulary, row_costs) for automaton in automata]
         # Index t holds W_{t+1}: no token is scored against W_0.
         self.values = [
@@ -47,33 +59,53 @@ class SparseLookahead(Lookahead):
         return result
 
     def _fill(self, automata: Sequence[TokenAutomaton], horizon: Horizon) -> None:
-        # The shared rows of all automata are the columns of one matrix, family by family.
+        # The shared rows of all automata are numbered together, family by family.
         families = np.concatenate([plan.shared_family for plan in self.plans])
-        places = np.argsort(np.argsort(families, kind="stable"))
-        columns = np.split(places, np.cumsum([len(plan.shared_family) for plan in self.plans])[:-1])
-        counts, width = np.bincount(families, minlength=FAMILIES).tolist(), self.hmm.width
-        reaches = [Reach(automaton, horizon) for automaton in automata]
+        numbers = np.argsort(np.argsort(families, kind="stable"))
+        counts = np.bincount(families, minlength=FAMILIES)
+        sizes = counts * [inflow.backoff_to.shape[1] for inflow in self._inflows]
+        starts = numbers + (np.cumsum(sizes - counts) - (sizes - counts))[families]
+        cuts = np.cumsum([len(plan.shared_family) for plan in self.plans])[:-1]
+        numbers, starts = np.split(numbers, cuts), np.split(starts, cuts)
+        emitted, shared = (
+            np.empty(sizes.sum(), np.float32),
+            np.empty((len(families), self.hmm.states), np.float32),
+        )
+        matrices = (
+            torch.from_numpy(emitted).split(sizes.tolist()),
+            torch.from_numpy(shared).split(counts.tolist()),
+        )
+
+        reaches, width = [Reach(automaton, horizon) for automaton in automata], self.hmm.width
         for automaton, values, scales in zip(automata, self.values, self.scales, strict=True):
             values[-1], scales[-1] = 1, np.where(horizon.stops(automaton, horizon.max_tokens), 0, -np.inf)
-
-        work = list(zip(self.plans, self.values, self.scales, columns, reaches, strict=True))
         for steps in range(horizon.max_tokens - 1, 0, -1):
-            emitted = np.zeros((self.hmm.states, len(families)), np.float32)
-            row_scales = [emit_shared(p, v[steps], s[steps], emitted, at, width) for p, v, s, at, _ in work]
-            shared = self._through_transitions(torch.from_numpy(emitted), counts).numpy()
-            for (plan, values, scales, at, reach), row_scale in zip(work, row_scales, strict=True):
+            later = [
+                (values[steps], scales[steps])
+                for values, scales in zip(self.values, self.scales, strict=True)
+            ]
+            emitted[:] = 0
+            row_scales = [
+                emit_shared(plan, *later[i], emitted, starts[i], counts, self._places, width)
+                for i, plan in enumerate(self.plans)
+            ]
+            for inflow, source, result in zip(self._inflows, *matrices, strict=True):
+                self._through_transitions(inflow, source, result)
+            for i, (plan, reach) in enumerate(zip(self.plans, reaches, strict=True)):
                 stops = horizon.stops(reach.automaton, steps)
                 viable = reach.distance(np.arange(len(stops)), steps) < FAR
-                tables = values[steps], scales[steps], values[steps - 1], scales[steps - 1]
-                fill_step(plan, self.hmm.blocks, shared, at, row_scale, stops, viable, *tables, width)
+                tables = *later[i], self.values[i][steps - 1], self.scales[i][steps - 1]
+                fill_step(
+                    plan, self.hmm.blocks, shared, numbers[i], row_scales[i], stops, viable, *tables, width
+                )
 
-    def _through_transitions(self, emitted: torch.Tensor, counts: list[int]) -> torch.Tensor:
-        """A @ `emitted`. `embedding_bag` is a quick public kernel for a sparse matrix times a dense one."""
-        direct = [
-            embedding_bag(indices, rows.contiguous(), offsets, mode="sum", per_sample_weights=weights)
-            if rows.numel()
-            else rows
-            for (indices, offsets, weights), rows in zip(self._bags, emitted.split(counts, 1), strict=True)
-        ]
-        backoff = torch.from_numpy(self.hmm.backoff_to) @ emitted
-        return torch.cat(direct, 1).addmm_(torch.from_numpy(self.hmm.backoff_from), backoff)
+    def _through_transitions(self, inflow: Inflow, emitted: torch.Tensor, result: torch.Tensor) -> None:
+        """`result` [rows, H] = (A @ `emitted` [F, rows])ᵀ. `embedding_bag` is a quick sparse product."""
+        if len(result):
+            emitted = emitted.view(-1, len(result))
+            result.copy_(
+                embedding_bag(
+                    inflow.indices, emitted, inflow.offsets, mode="sum", per_sample_weights=inflow.weights
+                ).T
+            )
+            result.addmm_((inflow.backoff_to @ emitted).T, torch.from_numpy(self.hmm.backoff_from).T)

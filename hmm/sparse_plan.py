@@ -20,7 +20,7 @@ from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
 if TYPE_CHECKING:
     from .sparse import SparseHmm
 
-_SIMD_GAIN = 6  # how much faster a shared row's arithmetic runs than a correction's
+_SIMD_GAIN = 4  # how much faster a shared row's arithmetic runs than a correction's
 
 
 class Plan(NamedTuple):
@@ -39,7 +39,8 @@ class Plan(NamedTuple):
     shared_family: np.ndarray  # [rows], ascending
     state_shared: np.ndarray  # [Q, FAMILIES] the row that each state starts from, or -1
     state_fixes: np.ndarray  # [Q + 1] each state's span of corrections
-    fixes: np.ndarray  # [corrections, 3]: class, true target, the shared row's target
+    fixes: np.ndarray  # [corrections, 3]: group, true target, the shared row's target; a state's go by group
+    fix_emission: np.ndarray  # [corrections, K] summed over the tokens that it is for
 
 
 def make_plan(
@@ -56,7 +57,9 @@ def make_plan(
         (block_keys % group_count).astype(np.int32),
     )
     family_classes = np.searchsorted(class_keys // width, np.arange(FAMILIES + 1))
-    emission = np.stack([np.bincount(token_block, column) for column in hmm.emissions.T], axis=1)
+    emission = np.stack([np.bincount(token_block, column) for column in hmm.emissions.T], axis=1).astype(
+        np.float32
+    )
     class_tokens = np.add.reduceat(np.bincount(token_block), class_blocks[:-1])
     table = automaton.table.take(class_keys % width, axis=1)
 
@@ -72,18 +75,21 @@ def make_plan(
         rows = table[firsts, low:high]
         usual = rows[:, [class_tokens[low:high].argmax()]]
         blocks = np.diff(class_blocks[low : high + 1])
-        fix_cost = (
-            np.einsum("rc,c->r", rows != usual, blocks) * np.bincount(row_of, entries + 1) * size * (size + 1)
-        )
-        rows = np.where(
-            (fix_cost > row_costs[family] // _SIMD_GAIN + blocks.sum() * size)[:, None], rows, usual
-        )
+        block_cost = (
+            np.bincount(row_of, entries + 1) * size * (size + 1)
+        )  # of a correction, in all who use it
+        row_cost = row_costs[family] // _SIMD_GAIN + blocks.sum() * size
+        family_groups = len(np.unique(block_group[class_blocks[low] : class_blocks[high]]))
+        usual[block_cost * family_groups * 4 < row_cost] = 0  # so few groups that all can be corrections
+        corrected = np.minimum(np.einsum("rc,c->r", rows != usual, blocks), family_groups)
+        rows = np.where((corrected * block_cost > row_cost)[:, None], rows, usual)
         ids, firsts = distinct_rows(rows)  # the first is the dead state's
         state_shared[:, family] = np.where(ids == 0, -1, ids - 1 + len(shared_family))[row_of]
         _mark_entered(live, rows[firsts], low, class_blocks, block_group)
         shared.append(np.pad(rows[firsts[1:]], ((0, 0), (low, table.shape[1] - high))))
         shared_family += [family] * (len(firsts) - 1)
 
+    live[2 * live.sum(1) > group_count] = True  # a whole row is quicker to fill than most of one
     live[0] = False
     slots, state_slots, slot_group = _number_slots(live)
     rows = np.vstack(shared)
@@ -92,7 +98,7 @@ def make_plan(
         family_classes,
         class_blocks,
         block_group,
-        emission.astype(np.float32),
+        emission,
         token_block.astype(np.int32),
         slots,
         state_slots,
@@ -100,7 +106,7 @@ def make_plan(
         rows,
         np.array(shared_family, np.int32),
         state_shared,
-        *_list_fixes(table, rows, state_shared, family_classes),
+        *_list_fixes(table, rows, state_shared, family_classes, class_blocks, block_group, emission),
     )
 
 
@@ -132,15 +138,38 @@ def _number_slots(live: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @njit(cache=True, nogil=True)
 def _list_fixes(
-    table: np.ndarray, shared: np.ndarray, state_shared: np.ndarray, family_classes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    spans, fixes, count = np.zeros(len(table) + 1, np.int32), np.empty((table.size, 3), np.int32), 0
+    table: np.ndarray,
+    shared: np.ndarray,
+    state_shared: np.ndarray,
+    family_classes: np.ndarray,
+    class_blocks: np.ndarray,
+    block_group: np.ndarray,
+    emission: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Blocks of one group that differ from the shared row in the same way make one correction."""
+    spans, count, size = np.zeros(len(table) + 1, np.int32), 0, emission.shape[1]
+    fixes, sums = np.empty((0, 3), np.int32), np.empty((0, size), np.float32)
+    found = np.empty((len(block_group), 4), np.int64)  # of one state: group, target, usual target, block
     for state in range(len(table)):
+        blocks = 0
         for family, row in enumerate(state_shared[state]):
             for column in range(family_classes[family], family_classes[family + 1]):
                 usual = shared[row, column] if row >= 0 else 0
                 if table[state, column] != usual:
-                    fixes[count, 0], fixes[count, 1], fixes[count, 2] = column, table[state, column], usual
-                    count += 1
+                    for block in range(class_blocks[column], class_blocks[column + 1]):
+                        found[blocks, 0], found[blocks, 1] = block_group[block], table[state, column]
+                        found[blocks, 2], found[blocks, 3] = usual, block
+                        blocks += 1
+        if count + blocks > len(fixes):
+            fixes = np.concatenate((fixes, np.empty((count + blocks, 3), np.int32)))
+            sums = np.concatenate((sums, np.empty((count + blocks, size), np.float32)))
+        keys, last = (found[:blocks, 0] * len(table) + found[:blocks, 1]) * len(table) + found[:blocks, 2], -1
+        for i in np.argsort(keys):
+            if keys[i] != last:
+                last, sums[count], count = keys[i], 0, count + 1
+                for j in range(3):
+                    fixes[count - 1, j] = found[i, j]
+            for k in range(size):
+                sums[count - 1, k] += emission[found[i, 3], k]
         spans[state + 1] = count
-    return spans, fixes[:count].copy()
+    return spans, fixes[:count].copy(), sums[:count].copy()

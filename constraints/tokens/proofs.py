@@ -1,6 +1,7 @@
 """Why there is no witness: `Unsatisfiable` where that can be proven, and `TooComplex` otherwise."""
 
 import itertools
+from dataclasses import replace
 from functools import lru_cache
 from typing import NoReturn
 
@@ -8,7 +9,7 @@ import regex
 
 from ...errors import TooComplex, Unsatisfiable
 from .. import limits, tree
-from ..automata.alphabet import EXACT
+from ..automata.alphabet import EXACT, Alphabet
 from ..automata.compile import Part
 from ..automata.dfa import Started, combined
 from ..automata.tables import FAR
@@ -36,7 +37,7 @@ def exact_automaton(machine: Machine) -> TokenAutomaton | None:
 
 
 def refuse_conflicts(machine: Machine) -> None:
-    if conflict := _conflict(machine.parts):
+    if conflict := _conflict([_read_exactly(part) for part in machine.parts]):
         names = " and ".join(_describe(part) for part in conflict)
         message = f"no text meets {names}" + (" together" if len(conflict) > 1 else "")
         raise Unsatisfiable(message, conflict[0].path)
@@ -64,6 +65,12 @@ def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> 
 
 def _never(automaton: TokenAutomaton, horizon: Horizon) -> bool:
     return bool((Reach(automaton, horizon).distance(automaton.table[automaton.start], 1) == FAR).all())
+
+
+def _read_exactly(part: Part) -> Part:
+    """Two parts may guess differently at one character, and no real text does both."""
+    alphabet = Alphabet(part.dfa.alphabet.starts, part.dfa.alphabet.columns[[EXACT, EXACT]])
+    return replace(part, dfa=replace(part.dfa, alphabet=alphabet))
 
 
 def _describe(part: Part) -> str:

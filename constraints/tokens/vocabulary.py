@@ -9,7 +9,7 @@ import numpy as np
 # Beside code points, a token's units may be a lone byte 0x80–0xFF, at RAW + byte as "surrogateescape"
 # writes it, or one of two marks that no text holds.
 RAW, END_UNIT, UNUSABLE_UNIT = 0xDC00, 0xD800, 0xD801
-FAMILIES = 5
+FAMILIES = 4  # tokens that start with a space; a letter or digit; anything else; the middle of a character
 
 
 class Vocabulary:
@@ -44,5 +44,5 @@ class Vocabulary:
     def families(self) -> np.ndarray:
         """[V]: tokens by their first byte. A state treats most tokens of a family alike."""
         of_byte = np.array([0 if chr(b) == " " else 1 if chr(b).isalnum() else 2 for b in range(0x80)])
-        of_byte = np.concatenate([of_byte, np.full(0x40, 3), np.full(0x40, 4)]).astype(np.int32)
+        of_byte = np.concatenate([of_byte, np.full(0x40, 3), np.full(0x40, 2)]).astype(np.int32)
         return of_byte[[text[0] if text else 0 for text in self.spellings]]

@@ -13,7 +13,8 @@ from foreword.errors import Unsatisfiable
 NOUNS = re.findall(
     r"\w+",
     "river lamp tiger window coffee garden engine pillow doctor island candle bridge violin forest ladder "
-    "market rocket kitchen camera desert wallet farmer castle blanket mirror pepper ticket anchor button cloud",
+    "market rocket kitchen camera desert wallet farmer castle blanket mirror pepper ticket anchor button "
+    "cloud",
 )
 PADDING = r"[\W_]{4}"
 

@@ -24,7 +24,9 @@ def enumerated(hmm, tokens):
 
 
 def counted(hmm, samples, soft_share):
-    blocks = np.concatenate([hmm.blocks, np.repeat(hmm.initial.reshape(1, 3, 1, 2), 2, 2)])
+    blocks = np.concatenate(
+        [hmm.blocks.transpose(1, 0, 3, 2), np.repeat(hmm.initial.reshape(1, 3, 1, 2), 2, 2)]
+    )
     moves, emitted = np.zeros((2, *blocks.shape), np.float32), np.zeros(hmm.emissions.shape)
     arrays = samples.tokens, samples.lengths, samples.top_tokens, samples.top_probs.astype(np.float32)
     likelihoods = expected_counts(
