@@ -16,13 +16,13 @@ from .sparse import SparseHmm
 class Recipe:
     passes: int = 50  # at most; held-out likelihood stops them sooner
     soft_share: float = 0.95  # see `expected_counts`
-    discount: float = 0.05  # taken from each transition's count and given to the back-off
+    discount: float = 0.02  # taken from each transition's count and given to the back-off
     drawn_discount: float = 1.0  # taken first from the part that drawn tokens gave
     prior: float = 4.0  # counts added to each state's back-off
     rank: int = 32  # of the back-off
     max_direct: int = 400_000  # transitions kept; the discount rises to meet it
-    shrinkage: float = 20.0  # counts by which a token leans to its group's usual states
-    floor: float = 0.3  # added to each token's count, so that none is impossible
+    shrinkage: float = 10.0  # counts by which a token leans to its group's usual states
+    floor: float = 0.2  # added to each token's count, so that none is impossible
 
 
 def token_frequency(samples: Samples, size: int, floor: float = Recipe.floor) -> np.ndarray:

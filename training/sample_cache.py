@@ -1,6 +1,5 @@
 """Keeps samples on disk as they are drawn: sampling is nearly all of distillation's cost."""
 
-import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,19 +7,19 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from ..decoding.pretrained import end_tokens, start_token
-from ..decoding.sampler import TOP, draw
+from ..decoding.pretrained import end_tokens, start_token, weights_digest
+from ..decoding.sampler import draw
 from ..hmm.samples import Samples
 from ..settings import home
 from .record import Progress
 
-FORMAT = 1
+FORMAT = 1  # raise it when `draw` or the batch's size changes
 ROWS, LENGTH = 128, 64  # of one batch
 
 
 def cached_samples(network: Any, tokenizer: Any, tokens: int, seed: int, progress: Progress) -> Samples:
     """At least `tokens` tokens. Each batch has its own seed, so a stopped run resumes to the same result."""
-    folder = home() / "samples" / _key(network, seed)
+    folder = home() / "samples" / f"{FORMAT}-{weights_digest(network)}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
     start, ends = start_token(network, tokenizer), end_tokens(network, tokenizer)
     length = min(LENGTH, getattr(network.config, "max_position_embeddings", LENGTH))
@@ -36,13 +35,6 @@ def cached_samples(network: Any, tokenizer: Any, tokens: int, seed: int, progres
         drawn += len(batch.tokens)
     progress("sampling", tokens, tokens, "")
     return Samples.join(batches)
-
-
-def _key(network: Any, seed: int) -> str:
-    digest = hashlib.sha256(repr((FORMAT, ROWS, LENGTH, TOP, seed)).encode())
-    for weights in network.parameters():
-        digest.update(weights.detach().cpu().contiguous().numpy())
-    return digest.hexdigest()[:16]
 
 
 def _read(path: Path) -> Samples | None:
