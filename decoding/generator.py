@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from ..constraints import Constraint, check
+from ..constraints import Constraint, check, limits
 from ..constraints.automata.compile import compile_parts
 from ..constraints.parse import parse
 from ..constraints.tokens.guarantee import Guarantee
@@ -24,6 +24,8 @@ from .request import Request, settle
 from .response import Choice, Response, Timings, TokenExplanation, Usage, timed
 from .sampling import sample
 from .stepper import Stepper, Text
+
+_CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
 
 
 class Generator:
@@ -94,6 +96,9 @@ class Generator:
             sizes = f"the prompt ({len(tokens)} tokens) and max_tokens ({request.max_tokens})"
             param = "max_tokens" if request.max_tokens >= context else "prompt"
             raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
+        rows = "beams" if request.decoding == "beam" else "n"
+        held = getattr(request, rows) * (len(tokens) + request.max_tokens)
+        limits.check(held, _CACHED_TOKENS, f"tokens held at once: {rows} × (prompt + max_tokens)", rows)
         return before, tokens
 
     def _decode(self, stepper: Stepper, timings: Timings) -> list[Text]:

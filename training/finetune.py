@@ -15,6 +15,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ..decoding import store
 from ..decoding.pretrained import choose_device, end_tokens, load_pretrained, pinned, start_token
+from ..errors import InvalidRequest
 from .corpus import describe, read_corpus
 from .record import Progress, record, silent
 
@@ -51,6 +52,8 @@ def finetune(
     losses: list[float] = []
     for step, batch in zip(range(steps), _batches(examples, batch_size, random.Random(seed)), strict=False):
         loss = _loss(adapted, batch.to(where))
+        if not loss.isfinite():
+            raise InvalidRequest(f"training diverged at step {step + 1}; try a lower one", "learning_rate")
         accelerator.backward(loss)
         accelerator.clip_grad_norm_(adapted.parameters(), 1.0)
         optimizer.step()

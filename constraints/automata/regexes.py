@@ -88,7 +88,7 @@ def regex_dfa(pattern: str) -> Started:
         return (nodes, sides[column]) if nodes else None
 
     def cost(state: State) -> int:
-        return 1 + max(moves(state, side)[1] for side in set(sides)) // 8
+        return 2 + max(moves(state, side)[1] for side in set(sides)) // 4
 
     table, states, work = explore(range(len(firsts)), [(frozenset({nfa.start}), NOTHING)], step, cost=cost)
     accept = flags(states, lambda state: _FINAL in nfa.closure(state[0], state[1], NOTHING))

@@ -47,7 +47,7 @@ class Guarantee:
         estimate, room = self._search.estimate(distances), self.horizon.max_tokens - position.steps - 1
         if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
             room = max(room, estimate[self._search.classes[position.witness[0]]])
-        mask = (viable & (estimate <= room))[self._search.classes]
+        mask = (viable & (estimate <= room))[self._search.classes] & self.machine.vocabulary.writable
         for index in self.machine.unlifted:
             mask &= self.machine.characters_needed(index, position.state) < FAR
         mask[self.machine.vocabulary.end_tokens] = self.may_end(position)

@@ -28,6 +28,7 @@ class Vocabulary:
         self.ends = np.cumsum([len(text) for text in marked], dtype=np.int32)  # [V]
         is_raw = np.add.reduceat((points >= RAW) & (points < 0xE000), np.append(0, self.ends[:-1]))
         self.partial = is_raw > 0  # [V] holds part of a character
+        self.writable = np.array([bool(text) for text in self.spellings])  # [V]
 
     def __len__(self) -> int:
         return len(self.spellings)

@@ -3,6 +3,7 @@
 import os
 import random
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from foreword.decoding import Generator, factors
 from foreword.errors import TooComplex, Unsatisfiable
 from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
 
-CASES = int(os.environ.get("FOREWORD_TEST_CASES", 900))
+CASES = int(os.environ.get("FOREWORD_TEST_CASES", 1200))
 BYTES = [bytes([byte]) for byte in range(256)] + [" a", " b", "ab", "é", b"\xe2\x80", b"\x99s", b" \xf0\x9f"]
 
 
@@ -50,11 +51,18 @@ def random_fields(rng, longest):
     }
 
 
-def run_case(seed, small, monkeypatch):
+@lru_cache(maxsize=1)
+def random_setting(seed, small):
     rng = random.Random(seed)
     pieces = rng.choice([rng.sample(tiny.ASCII, 5), rng.sample(tiny.SPLIT, 7)]) if small else BYTES
-    words, keywords = tiny.vocabulary(pieces), rng.choice([PLAIN[:5], PLAIN, AWKWARD])
-    source, prompt = random_constraint(rng, keywords), random_text(rng, [*keywords, " ", " "], 3)
+    keywords = rng.choice([PLAIN[:5], PLAIN, AWKWARD])
+    return tiny.vocabulary(pieces), keywords, random_constraint(rng, keywords)
+
+
+def run_case(seed, small, monkeypatch):
+    # Compiling is most of the cost, so a constraint meets four prompts, budgets and models.
+    (words, keywords, source), rng = random_setting(seed // 4, small), random.Random(-seed)
+    prompt = random_text(rng, [*keywords, " ", " "], 3)
     constraint, fields = parse(source), random_fields(rng, 3 if small else 16)
     model = tiny.TinyModel(words, tiny.random_logits(seed, len(words), 8))
     if rng.random() < 0.5:
@@ -93,7 +101,7 @@ def run_case(seed, small, monkeypatch):
 
 @pytest.mark.parametrize("small", [True, False], ids=["enumerable", "all-bytes"])
 def test_every_reply_satisfies_and_every_refusal_is_right(small, monkeypatch):
-    count = CASES * 2 // 3 + 1 if small else CASES // 3
+    count = CASES * 3 // 4 if small else CASES // 4
     outcomes = Counter(run_case(seed, small, monkeypatch) for seed in range(count))
     print(dict(outcomes))
     assert outcomes["ok"] > count / 4 and outcomes["unsatisfiable"] > count / 20

@@ -4,7 +4,7 @@ import tiny
 from foreword.constraints import ends_with, include, regex, sentences, words
 from foreword.decoding import generator as generator_module
 from foreword.decoding.request import Request, settle
-from foreword.errors import InternalError, InvalidRequest, Unsatisfiable
+from foreword.errors import InternalError, InvalidRequest, TooComplex, Unsatisfiable
 
 DEFAULTS = {"decoding": "beam", "beams": 4, "top_p": 0.9, "strength": 0.5}
 LETTERS = list("ab .\n")
@@ -60,6 +60,11 @@ def test_a_field_that_cannot_be_honoured_is_refused(given, param):
 def test_a_refusal_comes_before_the_model_runs():
     with pytest.raises(Unsatisfiable, match="max_tokens of 3 would do"):
         tiny.generator(LETTERS, logits_of=pytest.fail).generate("", include("a", "b"), max_tokens=2)
+
+
+def test_a_request_that_would_exhaust_memory_is_refused():
+    with pytest.raises(TooComplex, match="tokens held"):
+        tiny.generator().generate(beams=256, max_tokens=1000)
 
 
 def test_a_seed_repeats():
