@@ -6,11 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from ..constraints import tree
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.machine import Machine, State
 from ..hmm.base import Hmm
 from ..hmm.sparse import SparseHmm
+from .combining import log_sum
 from .factors import choose_factors
+from .pacing import MIN_KEYWORDS, Pace
 
 _NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
 # For a part with no table: log-odds against a token that leaves it unmet, and against each character
@@ -40,6 +43,20 @@ class Guide:
             unigram = SparseHmm.of_unigram(np.maximum(hmm.unigram(), 1e-20))
             self._rough_tables = unigram.lookahead(rough, machine.vocabulary, horizon)
             self._rough_next = unigram.log_next(unigram.initial[None])
+        self._pace = None if exact else self._choose_pace(horizon)
+
+    def _choose_pace(self, horizon: Horizon) -> Pace | None:
+        """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
+        sources = [part.source for part in self.machine.parts if not isinstance(part.source, tree.Ban)]
+        free = all(isinstance(source, tree.Clause) and not source.position for source in sources)
+        if not free or len(sources) < MIN_KEYWORDS:
+            return None
+        log_met = log_sum(np.add(*self.scores([self.begin([])], [self.machine.start], 0)))
+        return Pace(len(sources), horizon.max_tokens, log_met) if -np.inf < log_met < -1 else None
+
+    def paced(self, log_met: np.ndarray, steps: int) -> np.ndarray:
+        """What steers, given the log p_hmm(α | prefix, x) of `scores`."""
+        return self._pace(log_met, steps) if self._pace else log_met
 
     def begin(self, prompt: Sequence[int]) -> Outlook:
         # The HMM knows single texts, so it reads only what follows the last special token.
@@ -59,21 +76,19 @@ class Guide:
         """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
         beliefs = np.stack([outlook.belief for outlook in outlooks])
         log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
-        log_met, lost = np.zeros_like(log_next), np.zeros(log_next.shape, bool)
+        log_met = np.zeros_like(log_next)
         for index, factor in enumerate(self._factors):
             at = [outlook.states[index] for outlook in outlooks]
             if self._tables and not factor.unigram:
-                term = self._tables.log_joint(index, beliefs, at, steps) - log_next
+                term = self._tables.log_joint(index, beliefs, at, steps)
+                term -= log_next
             else:
                 ones = np.ones((len(at), 1), np.float32)
                 term = self._rough_tables.log_joint(index - self._full, ones, at, steps) - self._rough_next
-            lost |= term == -np.inf
-            log_met += (
-                np.maximum(term, _NEVER, out=term) if factor.power == 1 else factor.power * term.clip(_NEVER)
-            )
+            # A divisor is zero only where the factors that contain it are.
+            log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
         for index in self.machine.unlifted:
             for row, state in zip(log_met, states, strict=True):
                 needed = self.machine.characters_needed(index, state).astype(np.float32)
                 row -= _UNMET * np.minimum(needed, 1) + _PER_CHARACTER * needed
-        log_met[lost] = -np.inf
         return log_next, log_met

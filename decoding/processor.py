@@ -124,7 +124,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         log_next, log_met = (
             x[0] for x in row.guide.scores([row.outlook], [row.position.state], row.position.steps)
         )
-        combined = combine(log_lm, log_next, log_met, self._request)
+        combined = combine(log_lm, log_next, row.guide.paced(log_met, row.position.steps), self._request)
         allowed = self._witnessed(row, restrict(combined, log_lm, row.guarantee.candidates(row.position)))
         scores = restrict(combined, log_lm, allowed)
         return scores - np.float32(log_sum(scores))

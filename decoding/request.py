@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
@@ -70,7 +70,7 @@ class _Choice:
 
 
 def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
-    """Fills what was left out: from the other fields first, then from the model."""
+    """Fills what was left out: from the other fields first, then from the model's defaults."""
     given = {name: getattr(request, name) for name in request.model_fields_set}
     check_text(request.prompt, "prompt")
     if request.stream:
@@ -81,7 +81,9 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
             given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
     _Choice("decoding", _MODE_OF).settle(given)
     _Choice("combine", _COMBINE_OF).settle(given)
-    settled = Request.read({**defaults, **given, "stop": request.stops})
+    shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
+    for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
+    settled = Request.read({**shared, **for_mode, **given, "stop": request.stops})
 
     if settled.min_tokens > settled.max_tokens:
         raise InvalidRequest(f"is above max_tokens ({settled.max_tokens})", "min_tokens")

@@ -129,7 +129,8 @@ class Stepper:
             allowed &= brief_tokens(self.vocabulary, text.spelled)
             # The constraint itself may ask for a long run, and then only the witness knows.
             allowed[self.guarantee.safe_token(text.position)] = True
-        scores = restrict(combine(log_penalised, log_next, log_met, self.request), log_penalised, allowed)
+        steering = self.guide.paced(log_met, text.position.steps)
+        scores = restrict(combine(log_penalised, log_next, steering, self.request), log_penalised, allowed)
         return Options(log_lm, log_penalised, log_met, scores, log_sum(scores))
 
     def _cut_at_stop(self, text: Text, old_length: int) -> Text | None:

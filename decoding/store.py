@@ -28,7 +28,7 @@ class Card(BaseModel):
     base: str  # a Hugging Face id or a folder
     revision: str | None = None
     starts_with_bos: bool = False  # fine-tuning put the start token before every text
-    defaults: dict[str, Any] = {}  # request fields, used where a request is silent
+    defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
     made_by: list[dict[str, Any]] = []  # the training steps, oldest first
 
 

@@ -6,7 +6,7 @@ from foreword.decoding import generator as generator_module
 from foreword.decoding.request import Request, settle
 from foreword.errors import InternalError, InvalidRequest, TooComplex, Unsatisfiable
 
-DEFAULTS = {"decoding": "beam", "beams": 4, "top_p": 0.9, "strength": 0.5}
+DEFAULTS = {"decoding": "beam", "beams": 4, "strength": 0.5, "sample": {"top_p": 0.9}}
 LETTERS = list("ab .\n")
 
 
@@ -22,7 +22,7 @@ def writes(text):
 @pytest.mark.parametrize(
     ("given", "expected"),
     [
-        ({}, {"decoding": "beam", "beams": 4, "strength": 0.5}),
+        ({}, {"decoding": "beam", "beams": 4, "strength": 0.5, "top_p": 1}),
         ({"seed": 1}, {"decoding": "sample", "top_p": 0.9}),
         ({"temperature": 0}, {"decoding": "greedy"}),
         ({"n": 9}, {"decoding": "beam", "beams": 9}),

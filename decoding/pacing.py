@@ -1,0 +1,32 @@
+"""Spreads many keywords through a text.
+
+Rare keywords should first appear evenly over the tokens available. A product of small lookaheads does
+not see them compete for room, so they drift to the end and pile up there. Pacing raises the lookahead's
+exponent for a text that is behind an even schedule, and lowers it a little for one that is ahead.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+MIN_KEYWORDS = 9
+_DUE = 0.9  # the share of `max_tokens` by which all should be written
+_GAIN = 0.12  # added to the exponent for each keyword behind
+_MOST, _LEAST = 0.6, -0.2  # bounds on what is added
+
+
+@dataclass(frozen=True)
+class Pace:
+    keywords: int
+    max_tokens: int
+    log_met: float  # log p_hmm(α) before the first token; negative
+
+    def __call__(self, log_met: np.ndarray, steps: int) -> np.ndarray:
+        """An increasing function of `log_met` alone, so beams stay comparable."""
+        unwritten, room = max(1 - steps / (_DUE * self.max_tokens), 0), 1 - steps / self.max_tokens
+        on_schedule = unwritten * (self.log_met + self.keywords * math.log(room))
+        behind = np.float32(on_schedule) - log_met
+        gain = np.float32(_GAIN * self.keywords / -self.log_met)  # for each nat
+        added = np.clip(gain * behind, _LEAST, _MOST)
+        return log_met - added * (behind - added / (2 * gain))  # the integral of the exponent
