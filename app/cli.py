@@ -1,5 +1,6 @@
 """The `foreword` command. Commands import their heavy parts late, so that `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model can write any character, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8")
     logging.basicConfig(format="foreword: %(message)s")
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
