@@ -36,6 +36,7 @@ class Guide:
         self.kind: Literal["exact", "approximate"] = "exact" if exact else "approximate"
         self._factors = sorted(factors, key=lambda factor: factor.unigram)
         self._automata = [factor.automaton for factor in self._factors]
+        self._joint = any(factor.power < 0 for factor in factors)
         self._full = sum(not factor.unigram for factor in factors)  # these come first
         full, rough = self._automata[: self._full], self._automata[self._full :]
         self._tables = hmm.lookahead(full, machine.vocabulary, horizon) if full else None
@@ -47,7 +48,7 @@ class Guide:
 
     def _choose_pace(self, horizon: Horizon) -> Pace | None:
         """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
-        sources = [part.source for part in self.machine.parts if not isinstance(part.source, tree.Ban)]
+        sources = [part.source for part in self.machine.asked if not isinstance(part.source, tree.Ban)]
         free = all(isinstance(source, tree.Clause) and not source.position for source in sources)
         if not free or len(sources) < MIN_KEYWORDS:
             return None
@@ -79,12 +80,13 @@ class Guide:
         log_met = np.zeros_like(log_next)
         for index, factor in enumerate(self._factors):
             at = [outlook.states[index] for outlook in outlooks]
-            if self._tables and not factor.unigram:
-                term = self._tables.log_joint(index, beliefs, at, steps)
-                term -= log_next
-            else:
-                ones = np.ones((len(at), 1), np.float32)
-                term = self._rough_tables.log_joint(index - self._full, ones, at, steps) - self._rough_next
+            term = self._log_joint(index, beliefs, at, steps)
+            term -= self._rough_next if factor.unigram else log_next
+            for row, state in enumerate(states):
+                if self._too_early(factor.automaton.parts, state):
+                    term[row] = log_sum(
+                        self._log_joint(index, beliefs[row, None], [factor.automaton.start], steps)
+                    )
             # A divisor is zero only where the factors that contain it are.
             log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
         for index in self.machine.unlifted:
@@ -92,3 +94,24 @@ class Guide:
                 needed = self.machine.characters_needed(index, state).astype(np.float32)
                 row -= _UNMET * np.minimum(needed, 1) + _PER_CHARACTER * needed
         return log_next, log_met
+
+    def _log_joint(self, index: int, beliefs: np.ndarray, states: list[int], steps: int) -> np.ndarray:
+        if self._tables and index < self._full:
+            return self._tables.log_joint(index, beliefs, states, steps)
+        return self._rough_tables.log_joint(
+            index - self._full, np.ones((len(states), 1), np.float32), states, steps
+        )
+
+    def _too_early(self, members: tuple[int, ...], state: State) -> bool:
+        """Whether a factor is an ending on its own, while other parts still have much to write.
+
+        It would take every "The end." for the end, and have it written again and again.
+        """
+        parts = self.machine.asked
+        ending = parts[members[0]].source
+        if len(members) > 1 or not isinstance(ending, tree.EndsWith) or self._joint:
+            return False
+        return any(
+            part.dfa.distance[at] > (0 if isinstance(part.source, tree.Clause) else len(ending.text) + 2)
+            for part, at in zip(parts, state.parts, strict=False)
+        )

@@ -55,6 +55,10 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         strength: float | None = None,
         weight: float | None = None,
     ) -> None:
+        if not isinstance(generator, Generator):
+            raise TypeError(
+                f"the first argument is a Generator, from Generator.load, not {type(generator).__name__}"
+            )
         fields = {"combine": combine, "strength": strength, "weight": weight}
         fields |= {"max_tokens": max_new_tokens, "min_tokens": min_new_tokens}
         self._request = settle(Request.read(fields), generator._defaults)

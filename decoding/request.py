@@ -98,6 +98,9 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
 
 def checked(body: Any) -> Request:
     """Finds the faults in a request that do not depend on its model."""
+    for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
+        if isinstance(body, Mapping) and name in body:
+            raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)
     request = Request.read(body)
     settle(request, {})
     parse(request.constraints)

@@ -27,6 +27,7 @@ class Part:
     source: tree.Constraint  # for a list of bans, its first
     dfa: Dfa
     start: int
+    bans: tuple[tree.Ban, ...] = ()
 
 
 def compile_parts(constraint: tree.Constraint, prompt: str) -> list[Part]:
@@ -52,7 +53,11 @@ def _parts(constraint: tree.Constraint, prompt: str, prefix: str) -> Iterator[Pa
             check_size(work := work + dfa.work)
         except TooComplex as error:
             raise TooComplex(error.message, error.param or path) from None
-        yield Part(path, source[0] if isinstance(source, tuple) else source, dfa, start)
+        yield (
+            Part(path, source[0], dfa, start, source)
+            if isinstance(source, tuple)
+            else Part(path, source, dfa, start)
+        )
 
 
 def _started(source: Any, prompt: str, path: str) -> Started:

@@ -48,7 +48,7 @@ class Guarantee:
         if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
             room = max(room, estimate[self._search.classes[position.witness[0]]])
         mask = (viable & (estimate <= room))[self._search.classes] & self.machine.vocabulary.writable
-        for index in self.machine.unlifted:
+        for index in self.machine.by_character:
             mask &= self.machine.characters_needed(index, position.state) < FAR
         mask[self.machine.vocabulary.end_tokens] = self.may_end(position)
         mask[self.safe_token(position)] = True
@@ -62,7 +62,7 @@ class Guarantee:
         """[V]: tokens with the same number lead to the same state."""
         vocabulary = self.machine.vocabulary
         numbers = self._search.classes.astype(np.int64)
-        for index in self.machine.unlifted:
+        for index in self.machine.by_character:
             targets = self.machine.targets(index, position.state)
             numbers = np.unique(numbers << 32 | targets, return_inverse=True)[1]
         numbers = np.where(vocabulary.partial, -1 - np.arange(len(vocabulary)), numbers)

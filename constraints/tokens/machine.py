@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import TooComplex
+from .. import tree
 from ..automata.compile import Part
+from ..automata.dfa import combined
 from ..automata.tables import word_targets
 from .automaton import TokenAutomaton, lifted, product_of
 from .vocabulary import END_UNIT, Vocabulary
 
 _ROWS_KEPT = 128
+_MERGED_STATES = 100_000
 
 
 class State(NamedTuple):
@@ -23,16 +27,21 @@ class Machine:
     """It reads every character exactly, and has the last word on what is accepted."""
 
     def __init__(self, parts: list[Part], vocabulary: Vocabulary) -> None:
-        self.parts, self.vocabulary = parts, vocabulary
-        self.start = State(tuple(part.start for part in parts), b"")
+        self.asked, self.vocabulary = parts, vocabulary
         automata = [lifted(part, index, vocabulary) for index, part in enumerate(parts)]
         self.automata = [automaton for automaton in automata if automaton]
         self.unlifted = [index for index, automaton in enumerate(automata) if not automaton]
         self.product = product_of(self.automata)
-        self._lookups = [part.dfa.table.item for part in parts]
+        # Taken one by one, counts of words and sentences each look possible after one has ruled out
+        # the other. Their intersection adds nothing to the meaning, but shows a search the dead ends.
+        self.merged, implied = ([], None) if self.product and not self.unlifted else _intersected(parts)
+        self.parts = [*parts, implied] if implied else parts
+        self.by_character = self.unlifted + [len(parts)] * bool(implied)  # parts that have no token table
+        self.start = State(tuple(part.start for part in self.parts), b"")
+        self._lookups = [part.dfa.table.item for part in self.parts]
         self._columns: dict[str, list[int]] = {}
         self._rows: dict[tuple[int, int], np.ndarray] = {}
-        self._letters = {index: self._letters_for(parts[index]) for index in self.unlifted}
+        self._letters = {index: self._letters_for(self.parts[index]) for index in self.by_character}
 
     def read(self, state: State, data: bytes) -> State | None:
         """None if the constraint is lost."""
@@ -78,7 +87,7 @@ class Machine:
         return tuple(guesses)
 
     def targets(self, index: int, state: State) -> np.ndarray:
-        """[V]: where each token leads an unlifted part. One that splits a character leaves it as it is."""
+        """[V]: where each token leads a part. One that splits a character leaves it as it is."""
         key = index, state.parts[index]
         if key not in self._rows:
             if len(self._rows) == _ROWS_KEPT:
@@ -88,7 +97,7 @@ class Machine:
         return self._rows[key]
 
     def characters_needed(self, index: int, state: State) -> np.ndarray:
-        """[V]: how far an unlifted part is from acceptance after each token."""
+        """[V]: how far a part is from acceptance after each token."""
         return self.parts[index].dfa.distance.take(self.targets(index, state))
 
     def _letters_for(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
@@ -96,3 +105,19 @@ class Machine:
         whole = ((units < END_UNIT) | (units >= 0xE000))[letters]
         ends = np.cumsum(whole, dtype=np.int32)[self.vocabulary.ends - 1]
         return part.dfa.alphabet.of(units)[0].astype(np.int32)[letters[whole]], ends
+
+
+def _intersected(parts: list[Part]) -> tuple[list[int], Part | None]:
+    """As many of the parts that shape the whole text as fit in one automaton, and that automaton."""
+    shapes = [i for i, part in enumerate(parts) if not isinstance(part.source, tree.Keyword | tree.Ordered)]
+    merged, whole = [], None
+    for index in sorted(shapes, key=lambda i: len(parts[i].dfa.table))[:6]:
+        part = parts[index].dfa, parts[index].start
+        if whole and len(whole[0].table) * len(part[0].table) > _MERGED_STATES:
+            break
+        try:
+            whole = combined(whole, part, both=True) if whole else part
+        except TooComplex:
+            break
+        merged.append(index)
+    return (merged, Part("constraints", tree.All(), *whole)) if whole and len(merged) > 1 else ([], None)

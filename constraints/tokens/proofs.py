@@ -13,6 +13,7 @@ from ..automata.alphabet import EXACT, Alphabet
 from ..automata.compile import Part
 from ..automata.dfa import Started, combined
 from ..automata.tables import FAR
+from ..checker import check
 from ..spellings import spellings
 from .automaton import TokenAutomaton, lifted, product_of
 from .horizon import Horizon, Reach
@@ -21,6 +22,7 @@ from .vocabulary import Vocabulary
 from .witness import Search
 
 _FEW_PARTS = 8  # with more, the exact automaton is too large, and trying only costs time
+_LOOSEN = "; loosen or drop the tightest constraint"
 _ROOMY = 4_096  # tokens
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 
@@ -37,9 +39,11 @@ def exact_automaton(machine: Machine) -> TokenAutomaton | None:
 
 
 def refuse_conflicts(machine: Machine) -> None:
-    if conflict := _conflict([_read_exactly(part) for part in machine.parts]):
-        names = " and ".join(_describe(part) for part in conflict)
-        message = f"no text meets {names}" + (" together" if len(conflict) > 1 else "")
+    if conflict := _conflict([_read_exactly(part) for part in machine.asked]):
+        names = " and ".join(_describe(part, conflict) for part in conflict)
+        message = (
+            f"no text meets {names} together" if len(conflict) > 1 else f"no text meets the field {names}"
+        )
         raise Unsatisfiable(message, conflict[0].path)
 
 
@@ -56,7 +60,7 @@ def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> 
     elif _fewest_tokens(machine) <= most and not _a_part_is_too_long(machine, horizon):
         limit = f"the search for a text of at most {most} tokens ended within its limit of work"
         raise TooComplex(
-            f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice}", "constraints"
+            f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice or _LOOSEN}", "constraints"
         )
     raise Unsatisfiable(
         f"the constraints cannot be met in {most} token{'s' * (most != 1)}{advice}", "max_tokens"
@@ -73,9 +77,19 @@ def _read_exactly(part: Part) -> Part:
     return replace(part, dfa=replace(part.dfa, alphabet=alphabet))
 
 
-def _describe(part: Part) -> str:
+def _describe(part: Part, conflict: list[Part]) -> str:
     name = part.path.removeprefix("constraints.")
-    return f"{name} ({part.source.texts[0]!r})" if isinstance(part.source, tree.Clause) else name
+    if isinstance(part.source, tree.Clause):
+        return f"{name} ({part.source.texts[0]!r})"
+    if part.bans:  # among thousands, say which one
+        wanted = [
+            getattr(other.source, "texts", [getattr(other.source, "text", "")])[0]
+            for other in conflict
+            if not other.bans
+        ]
+        for violation in check("\0".join(wanted), tree.All(part.bans)).violations:
+            return f"{name} ({violation.message})"
+    return name
 
 
 def _conflict(parts: list[Part]) -> list[Part]:
@@ -84,7 +98,9 @@ def _conflict(parts: list[Part]) -> list[Part]:
         return dead[:1]
     pairs = [pair for pair in itertools.combinations(parts, 2) if not all(map(_is_plain, pair))]
     work = 0
-    for first, second in sorted(pairs, key=lambda pair: not _looks_banned(*pair)):
+    for first, second in sorted(
+        pairs, key=lambda p: (not _looks_banned(*p), p[0].dfa.table.size * p[1].dfa.table.size)
+    ):
         both = _intersection((first.dfa, first.start), second)
         if both and both[1] == 0:
             return [first, second]

@@ -43,6 +43,8 @@ class Search:
         sources = [None if whole else machine.parts[a.parts[0]].source for a in self.automata]
         keyword = np.array([isinstance(source, tree.Clause | tree.Ordered) for source in sources], bool)
         self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
+        self._weights *= [bool(whole) or a.parts[0] not in machine.merged for a in self.automata] or 1
+        self._lengths = np.diff(machine.vocabulary.ends, prepend=0)
         self._written = keyword | np.array([isinstance(source, tree.EndsWith) for source in sources], bool)
 
         self.classes = machine.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
@@ -50,12 +52,12 @@ class Search:
         for classes in [automaton.classes for automaton in self.automata] or [machine.vocabulary.families]:
             self.classes, firsts = distinct_rows(np.stack([self.classes, classes], axis=1))
         self._columns = [automaton.classes[firsts] for automaton in self.automata]
-        # Two tokens stand for each class, in case an unlifted part objects to one.
+        # Two tokens stand for each class, in case a part with no token table objects to one.
         lasts = np.zeros_like(firsts)
         np.maximum.at(lasts, self.classes, np.arange(len(self.classes), dtype=np.int32))
         self._examples = np.concatenate([firsts, lasts[lasts != firsts]])
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
-        self.work_per_step += 4 * len(self.classes) * len(machine.unlifted)
+        self.work_per_step += 4 * len(self.classes) * len(machine.by_character)
 
     def distances(self, position: Position) -> np.ndarray:
         """[automata, classes]: tokens still needed after each class, or FAR."""
@@ -109,7 +111,7 @@ class Search:
     def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
         """(cost, token), cheapest first."""
         distances = self.distances(position)
-        needs = [self.machine.characters_needed(index, position.state) for index in self.machine.unlifted]
+        needs = [self.machine.characters_needed(index, position.state) for index in self.machine.by_character]
         tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
         viable = (distances.max(0, initial=0) < FAR)[self.classes[tokens]]
         costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
@@ -120,7 +122,7 @@ class Search:
         if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
             viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
-        order = np.argsort(2 * costs + partial[viable], kind="stable")
+        order = np.lexsort((self._lengths[tokens], partial[viable], costs))  # short ones spare `characters`
         return self._varied(position, tokens[order].astype(np.int32), costs[order])
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -132,5 +134,5 @@ class Search:
                 *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)),
             )
             tried[key] += 1
-            if tried[key] <= (4 if self.machine.unlifted else 2):
+            if tried[key] <= (4 if self.machine.by_character else 2):
                 yield cost, token

@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from foreword.constraints import ends_with, exclude, include, regex, sentences, words
+from foreword.constraints import characters, ends_with, exclude, include, regex, sentences, words
 from foreword.constraints.spellings import spellings
 from foreword.constraints.tree import Clause
 from foreword.errors import Unsatisfiable
@@ -55,6 +55,14 @@ def test_split_characters_come_out_whole(gpt2):
     assert all(word in text.lower() for word in ("naïve", "鳥取", "🦉")) and "\ufffd" not in text
 
 
+def test_sampled_matches_are_spread_out(gpt2):
+    response = gpt2.generate("The children", include("under the bed", "torch"), seed=0, n=8)
+    starts = [
+        min(m.start for m in c.matches if m.path == "include[0]") / len(c.text) for c in response.choices
+    ]
+    assert min(starts) < 0.4 and max(starts) > 0.6
+
+
 def test_the_constraint_outranks_top_k(gpt2):
     [text] = texts(gpt2, "United States of", include("Mind") & exclude("America"), top_k=1)
     assert has(text, "Mind") and not has(text, "America")
@@ -76,6 +84,13 @@ def test_thirty_keywords(gpt2):
         assert has(response.choices[0].text, f"({'|'.join(spellings(Clause((noun,), inflect=True)))})")
 
 
+def test_counts_that_constrain_each_other(gpt2):
+    rule = include("dog", "ball", "park") & words(20, 20) & sentences(2, 2) & characters(max=120)
+    [text] = texts(gpt2, "Story:", rule & ends_with(" The end."), seed=1, max_tokens=40)
+    assert len(re.findall(r"\S*[^\W_]\S*", text)) == 20 and len(text) <= 120
+    assert text.endswith(" The end.") and text.count("The end") == 1
+
+
 def test_a_budget_that_just_fits(gpt2):
     assert sorted(texts(gpt2, "I saw", include("fox", "owl", "cow"), max_tokens=3)[0].lower().split()) == [
         "cow",
@@ -90,7 +105,7 @@ def test_a_budget_that_just_fits(gpt2):
         (include("fox", "owl", "cow"), 2, "max_tokens of 3 would do"),
         (include(*NOUNS), 20, "max_tokens of 30 would do"),
         (words(min=40), 32, "max_tokens of 40 would do"),
-        (include("hot tea") & exclude("tea"), 32, r"include\[0\] \('hot tea'\) and exclude"),
+        (include("hot tea") & exclude("tea"), 32, r"include\[0\] \('hot tea'\) and exclude \('tea' is"),
         (include(*NOUNS) & exclude("cloud"), 99, r"include\[29\] \('cloud'\) and exclude"),
         (regex("[a-z]+") & words(min=2), 32, "regex and words"),
     ],
