@@ -30,7 +30,7 @@ class Guarantee:
                 refuse(machine, horizon, exact)
         self.start = replace(self._search.start, witness=witness)
         self._known: dict[State, tuple[int, ...]] = {}
-        self._hopeless: set[tuple[State, int]] = set()
+        self._hopeless: set[tuple[State, int]] = set()  # a search failed there; a witness may still pass
 
     def may_end(self, position: Position) -> bool:
         return position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state)
@@ -72,7 +72,7 @@ class Guarantee:
     def advance(self, position: Position, token: int) -> Position | None:
         """The position after `token`, or None if no witness was found from there. Not for end tokens."""
         reached = self._search.after(position, token)
-        if reached is None or (reached.state, reached.steps) in self._hopeless:
+        if reached is None:
             return None
         if self.may_end(reached):
             return reached
@@ -82,6 +82,8 @@ class Guarantee:
         if witness is None or not self._fits(reached, witness):
             witness = position.witness
             if not (self._fits(reached, witness) and self.machine.accepts_after(reached.state, witness)):
+                if (reached.state, reached.steps) in self._hopeless:
+                    return None
                 room = self.horizon.max_tokens - reached.steps
                 witness = self._search.find(reached, min(room, 2 * len(witness)) + 48)
         if witness is None:

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 import tiny
 from foreword.constraints import check, exclude
+from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
 from foreword.constraints.tokens import machine
+from foreword.constraints.tokens.guarantee import Guarantee
+from foreword.constraints.tokens.horizon import Horizon
 from foreword.decoding import Generator, factors
 from foreword.errors import TooComplex, Unsatisfiable
 from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
@@ -118,3 +121,14 @@ def test_a_ban_spelled_byte_by_byte_is_stopped(banned):
         f" {banned} "
         not in generator.generate("", exclude("years", "café", "it's", "new car"), **options).choices[0].text
     )
+
+
+def test_a_failed_search_never_blocks_the_witness(monkeypatch):
+    words = tiny.vocabulary(["a", "b", " "])
+    guarantee = Guarantee(
+        machine.Machine(compile_parts(parse({"regex": "[ab] a"}), ""), words), Horizon(0, 3)
+    )
+    monkeypatch.setattr(guarantee._search, "find", lambda position, expansions: None)
+    first = guarantee.safe_token(guarantee.start)
+    assert guarantee.advance(guarantee.start, 3 - first) is None  # the other letter, to the same state
+    assert guarantee.advance(guarantee.start, first).witness == (3, 1)
