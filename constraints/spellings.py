@@ -44,7 +44,11 @@ def fold(char: str, ban: bool, any_case: bool) -> str:
     if char.isspace():
         return " "
     decomposed = unicodedata.normalize("NFD", "'" if char in APOSTROPHES else char)
-    return unicodedata.normalize("NFD", decomposed.casefold()) if any_case else decomposed
+    if not any_case:
+        return decomposed
+    # Marks are left alone: U+0345 would fold to a letter, and so make a word where there was none.
+    folded = "".join(part if unicodedata.combining(part) else part.casefold() for part in decomposed)
+    return unicodedata.normalize("NFD", folded)
 
 
 def _mark_orders(text: str) -> list[str]:

@@ -60,7 +60,7 @@ MEANINGS = [  # constraint, texts that meet it, texts that do not; "|" parts a p
     (exclude("Straße", "việt", "가"), ["각"], ["STRASSE", "vie\u0302\u0323t", "\u1100\u1161"]),
     (exclude("Cat", case="exact"), ["cat"], ["Cat"]),
     (exclude("go", inflect=True), ["gopher"], ["Went"]),
-    (exclude({"text": "I", "position": {"max": 1}}), ["So I"], [" I am"]),
+    (exclude({"text": "I", "position": {"max": 1}}), ["So I"], [" I am", " \u0345 I"]),
     (words(2, 2), ["a b", " a - b !", "a-b 3", "x y|a b"], ["a", "a b c", "- -"]),
     (
         sentences(2, 2),
