@@ -30,7 +30,7 @@ def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any
     source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
 
     try:
-        network = AutoModelForCausalLM.from_pretrained(
+        network: Any = AutoModelForCausalLM.from_pretrained(
             card.base, dtype=torch.float32, use_safetensors=True, **source
         )
         tokenizer = AutoTokenizer.from_pretrained(card.base, **source)
