@@ -20,7 +20,7 @@ from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
 if TYPE_CHECKING:
     from .sparse import SparseHmm
 
-_SIMD_GAIN = 4  # how much faster a shared row's arithmetic runs than a correction's
+_SIMD_GAIN = 16  # how much faster a shared row's arithmetic runs than a correction's, as measured
 
 
 class Plan(NamedTuple):
