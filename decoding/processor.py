@@ -32,7 +32,7 @@ class _Row:
     guide: Guide
     position: Position
     outlook: Outlook
-    witnessed: dict[int, Position] = field(default_factory=dict)  # by token, for those offered
+    witnessed: dict[int, Position] = field(default_factory=dict)  # by the numbers of `Guarantee.alike`
 
 
 class ConstraintLogitsProcessor(LogitsProcessor):

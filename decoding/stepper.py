@@ -91,7 +91,7 @@ class Stepper:
         position = self.guarantee.advance(text.position, token)
         if position is None:
             return None
-        closes = position.steps >= self.request.min_tokens and self.guarantee.machine.closes(position.state)
+        closes = self.guarantee.closes(position)
         if (
             closes
             and dangles(self.vocabulary.texts[token])

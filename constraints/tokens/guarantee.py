@@ -35,10 +35,12 @@ class Guarantee:
     def may_end(self, position: Position) -> bool:
         return position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state)
 
-    def must_end(self, position: Position) -> bool:
-        if position.steps == self.horizon.max_tokens:
-            return True
+    def closes(self, position: Position) -> bool:
+        """Whether the text ends here because nothing is left to say."""
         return position.steps >= self.horizon.min_tokens and self.machine.closes(position.state)
+
+    def must_end(self, position: Position) -> bool:
+        return position.steps == self.horizon.max_tokens or self.closes(position)
 
     def candidates(self, position: Position) -> np.ndarray:
         """[V]: the tokens worth offering to `advance`. For a small constraint it takes nearly all of them."""

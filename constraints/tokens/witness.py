@@ -51,6 +51,7 @@ class Search:
         firsts = np.zeros(1, np.int32)
         for classes in [automaton.classes for automaton in self.automata] or [machine.vocabulary.families]:
             self.classes, firsts = distinct_rows(np.stack([self.classes, classes], axis=1))
+        self._class_count = len(firsts)
         self._columns = [automaton.classes[firsts] for automaton in self.automata]
         # Two tokens stand for each class, in case a part with no token table objects to one.
         lasts = np.zeros_like(firsts)
@@ -61,7 +62,7 @@ class Search:
 
     def distances(self, position: Position) -> np.ndarray:
         """[automata, classes]: tokens still needed after each class, or FAR."""
-        result = np.empty((len(self.automata), self.classes.max() + 1), np.int32)
+        result = np.empty((len(self.automata), self._class_count), np.int32)
         for row, reach, state, columns in zip(
             result, self._reach, position.hints, self._columns, strict=True
         ):
