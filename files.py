@@ -1,6 +1,7 @@
 """Text files as people save them: gzipped or not, UTF-8, -16 or -32, any line ending."""
 
 import gzip
+import hashlib
 import io
 import json
 import sys
@@ -12,7 +13,7 @@ from .errors import InvalidFile
 __all__: list[str] = []
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
+def read_lines(path: Path, keep_blank: bool = False) -> list[tuple[int, str]]:
     """The lines that are not blank, stripped, each with its 1-based number. `-` is standard input."""
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
@@ -29,4 +30,9 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise InvalidFile(f"{path} is not a text file")
     # Files joined with `cat` have a byte order mark at the start of later lines too.
     lines = (line.lstrip("\ufeff").strip() for line in io.StringIO(text, newline=None))
-    return [(number, line) for number, line in enumerate(lines, 1) if line]
+    return [(number, line) for number, line in enumerate(lines, 1) if line or keep_blank]
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """Settings that come from `FOREWORD_*` variables."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -12,6 +13,7 @@ class Settings(BaseSettings):
 
     home: Path = Path("~/.foreword")
     device: str = "auto"
+    precision: Literal["half", "full"] = "half"  # of the language model's weights
 
 
 def home() -> Path:

@@ -9,9 +9,11 @@ import typer
 from typer.exceptions import TyperException
 
 from ..errors import ForewordError
+from .eval_commands import evaluate
 from .generate_command import generate
-from .model_commands import distill, finetune, models
+from .model_commands import models
 from .serve_command import serve
+from .training_commands import distill, finetune
 
 app = typer.Typer(
     help="Fluent text from a language model, guaranteed to meet your constraints.",
@@ -19,8 +21,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, models, distill, finetune):
+for command in (generate, serve, distill, finetune):
     app.command()(command)
+app.add_typer(models, name="models")
+app.add_typer(evaluate, name="eval")
 
 
 def main(arguments: list[str] | None = None) -> None:

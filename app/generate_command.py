@@ -9,16 +9,12 @@ import typer
 from typer import Argument, Option
 
 from ..errors import ForewordError, InvalidRequest
-from . import constraint_flags
+from . import constraint_flags, decoding_flags
 from .options import Backend, Device
 
 
 def _rule(help: str, *names: str, **more: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Constraints", **more)
-
-
-def _field(help: str, *names: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Decoding")
 
 
 def generate(
@@ -44,23 +40,23 @@ def generate(
     any_of: Annotated[list[str] | None, _rule("Repeat it: one of them must hold.", metavar="JSON")] = None,
     not_: Annotated[str | None, _rule("A constraint that must not hold.", "--not", metavar="JSON")] = None,
     constraints: Annotated[str | None, _rule("As in POST /generate.", metavar="JSON")] = None,
-    max_tokens: Annotated[int | None, _field("Default: 32.")] = None,
-    min_tokens: Annotated[int | None, _field("Default: 0.")] = None,
-    decoding: Annotated[Literal["sample", "greedy", "beam"] | None, _field("Default: the model's.")] = None,
-    beams: Annotated[int | None, _field("The width of beam search.")] = None,
-    n: Annotated[int | None, _field("How many texts to write.", "--n", "-n")] = None,
-    temperature: Annotated[float | None, _field("Lower is more predictable; 0 is greedy.")] = None,
-    top_p: Annotated[float | None, _field("Sample from this much of the probability.")] = None,
-    top_k: Annotated[int | None, _field("Sample from this many tokens; 0 for all.")] = None,
-    seed: Annotated[int | None, _field("Makes sampling repeatable.")] = None,
-    repetition_penalty: Annotated[float | None, _field("Above 1 discourages tokens already used.")] = None,
-    stop: Annotated[list[str] | None, _field("End before this string, once the constraint holds.")] = None,
-    combine: Annotated[Literal["bayes", "geometric"] | None, _field("How the HMM joins the model.")] = None,
-    weight: Annotated[float | None, _field("The HMM's share of the geometric mean.")] = None,
-    strength: Annotated[float | None, _field("1 is Bayes' rule; less lets keywords come later.")] = None,
-    chat: Annotated[bool | None, _field("Put the prompt in the model's chat template.", "--chat")] = None,
+    max_tokens: decoding_flags.MaxTokens = None,
+    min_tokens: decoding_flags.MinTokens = None,
+    decoding: decoding_flags.Decoding = None,
+    beams: decoding_flags.Beams = None,
+    n: Annotated[int | None, decoding_flags.flag("How many texts to write.", "--n", "-n")] = None,
+    temperature: decoding_flags.Temperature = None,
+    top_p: decoding_flags.TopP = None,
+    top_k: decoding_flags.TopK = None,
+    seed: decoding_flags.Seed = None,
+    repetition_penalty: decoding_flags.RepetitionPenalty = None,
+    stop: decoding_flags.Stop = None,
+    combine: decoding_flags.Combine = None,
+    weight: decoding_flags.Weight = None,
+    strength: decoding_flags.Strength = None,
+    chat: decoding_flags.Chat = None,
     explain: Annotated[
-        bool | None, _field("Add each token's probabilities. Implies --json.", "--explain")
+        bool | None, decoding_flags.flag("Add each token's probabilities. Implies --json.", "--explain")
     ] = None,
     model: Annotated[
         str | None, Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2.")

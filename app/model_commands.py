@@ -1,25 +1,25 @@
-"""`foreword models`, `distill` and `finetune`."""
+"""`foreword models`: lists, imports, converts and removes."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Option
+import typer
+from typer import Argument, Option
 
-from .options import Device
+from .options import Name, Seed
+from .progress import show_progress
 
-Model = Annotated[
-    str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")
-]
-Name = Annotated[str, Option(help="The new model's name.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+models = typer.Typer(help="List, import, convert and remove models.")
 
 
-def models() -> None:
-    """List the installed models."""
+@models.callback(invoke_without_command=True)
+def _by_default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_models()
+
+
+@models.command("list")
+def list_models() -> None:
+    """List the installed models. This is the default."""
     from .catalogue import catalogue
 
     rows = [(e["id"], str(e["hmm_states"] or "-"), e.get("error") or e["base"]) for e in catalogue()]
@@ -28,82 +28,45 @@ def models() -> None:
         print(f"{name:{width}}  {states:10}  {base}")
 
 
-def distill(
+@models.command("import")
+def import_model(
+    source: Annotated[
+        str,
+        Argument(help="A Ctrl-G checkpoint's folder or Hugging Face id; or a Foreword HMM file or model."),
+    ],
     name: Name,
-    model: Model = "gpt2",
-    states: Annotated[int, Option(help="Hidden states: a multiple of 4.")] = 4096,
-    tokens: Annotated[
-        int, Option(min=1, help="Tokens to sample. They are kept, so a second run resumes.")
-    ] = 500_000,
-    seed: Seed = 0,
-    device: Device = None,
+    model: Annotated[
+        str,
+        Option("--model", "-m", help="The language model to steer: a name, a folder or a Hugging Face id."),
+    ] = "gpt2",
 ) -> None:
-    """Fit an HMM to a language model's own text, and store the two as a new model."""
-    from ..training.distill import distill
+    """Store a language model with an HMM from elsewhere, as a new model."""
+    from ..decoding import store
+    from ..training.importing import import_hmm
 
-    with _progress() as progress:
-        made = distill(model, name, states=states, tokens=tokens, seed=seed, device=device, progress=progress)
-    print(made.folder)
+    import_hmm(source, model, name)
+    print(store.find_installed(name).folder)
 
 
-def finetune(
+@models.command()
+def convert(
+    model: Annotated[str, Option("--model", "-m", help="A name or a model's folder.")],
     name: Name,
-    data: Annotated[Path, Option(help="A text file with one example a line, gzipped or not.")],
-    model: Model = "gpt2",
-    tidy: Annotated[
-        bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")
-    ] = False,
-    steps: Annotated[int, Option(min=1)] = 800,
-    batch_size: Annotated[int, Option(min=1, help="Examples in a step.")] = 16,
-    rank: Annotated[
-        int, Option(min=1, help="The adapter's rank. A model that has an adapter keeps its own.")
-    ] = 8,
-    learning_rate: Annotated[float, Option(min=1e-9, max=1)] = 8e-4,
+    to: Annotated[Literal["sparse", "dense"], Option(help="To dense is exact; to sparse is a fit.")],
     seed: Seed = 0,
-    device: Device = None,
 ) -> None:
-    """Adapt a language model to your text with LoRA, and store it as a new model."""
-    from ..training.finetune import finetune
+    """Store a model again, with its HMM as full matrices or in the sparse form that a CPU runs quickly."""
+    from ..decoding import store
+    from ..training.importing import convert_hmm
 
-    with _progress() as progress:
-        made = finetune(
-            model,
-            name,
-            data,
-            tidy=tidy,
-            steps=steps,
-            batch_size=batch_size,
-            rank=rank,
-            learning_rate=learning_rate,
-            seed=seed,
-            device=device,
-            progress=progress,
-        )
-    print(made.folder)
-    print(f"To give it an HMM of its own, run: foreword distill --model {name} --name NAME", file=sys.stderr)
+    with show_progress() as progress:
+        convert_hmm(model, name, to, seed, progress)
+    print(store.find_installed(name).folder)
 
 
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int, str], None]]:
-    """Bars on a terminal, and a line every ten seconds in a log."""
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
+@models.command()
+def remove(name: Annotated[str, Argument(help="One of your own models.")]) -> None:
+    """Delete a model."""
+    from ..decoding import store
 
-    console, tasks, last = Console(stderr=True), dict[str, TaskID](), dict[str, float]()
-    bars = Progress(*Progress.get_default_columns(), "{task.fields[note]}", console=console)
-
-    def report(stage: str, done: int, total: int, note: str) -> None:
-        if console.is_terminal:
-            bars.start()
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, note="")
-            bars.update(tasks[stage], completed=done, total=total, note=note)
-        elif done == total or stage not in last or time.monotonic() - last[stage] > 10:
-            last[stage] = time.monotonic()
-            print(f"{stage} {done}/{total} {note}".strip(), file=sys.stderr)
-
-    try:
-        yield report
-    finally:
-        if tasks:
-            bars.stop()
+    store.remove(name)

@@ -11,3 +11,5 @@ Backend = Annotated[
     Literal["sparse", "dense"] | None,
     Option(help="Run the HMM as compiled sparse kernels, or as torch matrices."),
 ]
+Name = Annotated[str, Option(help="The new model's name.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1)]

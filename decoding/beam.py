@@ -8,18 +8,18 @@ from .sampling import Decoder
 from .stepper import MAX_REFUSALS, Options, Stepper, Text
 
 
-def beam_search(stepper: Stepper, logits: np.ndarray) -> Decoder:
-    """The best `n` different texts, or all that were found if those are fewer."""
+def beam_search(stepper: Stepper, logits: np.ndarray, wanted: int) -> Decoder:
+    """The best `wanted` different texts, or all that were found if those are fewer."""
     beams, finished = [stepper.start], dict[bytes, Text]()
     while True:
         extended = _best_extensions(stepper, beams, stepper.options(beams, logits))
         for _, text in extended:
             if text.finish and (text.spelled not in finished or finished[text.spelled].score < text.score):
                 finished[text.spelled] = text
-        best = sorted(finished.values(), key=lambda text: -text.score)[: stepper.request.n]
+        best = sorted(finished.values(), key=lambda text: -text.score)[:wanted]
         running = [(parent, text) for parent, text in extended if not text.finish]
         # A running beam's score estimates the sum over all its endings, so no single one should beat it.
-        if not running or (len(best) == stepper.request.n and running[0][1].score < best[-1].score):
+        if not running or (len(best) == wanted and running[0][1].score < best[-1].score):
             return best
         beams = [text for _, text in running]
         logits = yield [parent for parent, _ in running], [text.taken[-1].token for text in beams]

@@ -8,10 +8,11 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.activations import NewGELUActivation
 
 from ..errors import InvalidFile, InvalidRequest, NotFound
 from ..settings import Settings
-from .store import ADAPTER, Card, StoredModel
+from .store import ADAPTER, NETWORK, Card, StoredModel
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -24,20 +25,20 @@ def choose_device(name: str | None = None) -> torch.device:
         raise InvalidRequest(f"torch cannot use {name!r} here; try 'cpu'", "device") from error
 
 
-def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any]:
-    """(network, tokenizer), with the adapter merged in. Safetensors only, and no remote code."""
-    card = stored.card
-    source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
-
+def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
+    """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
+    own = stored.part(NETWORK)
+    base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
+    source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         network: Any = AutoModelForCausalLM.from_pretrained(
-            card.base, dtype=torch.float32, use_safetensors=True, **source
+            base, dtype=torch.float32, use_safetensors=True, **source
         )
-        tokenizer = AutoTokenizer.from_pretrained(card.base, **source)
+        tokenizer = AutoTokenizer.from_pretrained(base, **source)
     except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
-        raise NotFound(f"cannot load the language model {card.base}: {cause}", "model") from error
-    if adapter := stored.part(ADAPTER):
+        raise NotFound(f"cannot load the language model {base}: {cause}", "model") from error
+    if adapted and (adapter := stored.part(ADAPTER)):
         from peft import PeftModel  # slow to import, and most models have no adapter
 
         if not (adapter / "adapter_model.safetensors").is_file():
@@ -47,6 +48,14 @@ def load_pretrained(stored: StoredModel, device: torch.device) -> tuple[Any, Any
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InvalidFile(f"the adapter in {adapter} is damaged: {str(error).splitlines()[0]}") from error
     return network.to(device).eval().requires_grad_(False), tokenizer
+
+
+def fuse_activations(network: Any) -> None:
+    """GPT-2 spells its GELU out in eight operations; torch has the same function as one."""
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                setattr(module, name, torch.nn.GELU("tanh"))
 
 
 def pinned(card: Card) -> Card:

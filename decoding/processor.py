@@ -61,9 +61,9 @@ class ConstraintLogitsProcessor(LogitsProcessor):
             )
         fields = {"combine": combine, "strength": strength, "weight": weight}
         fields |= {"max_tokens": max_new_tokens, "min_tokens": min_new_tokens}
-        self._request = settle(Request.read(fields), generator._defaults)
+        self._request = settle(Request.read(fields), generator._model.defaults)
         self._constraint, self._horizon = parse(constraints), Horizon(min_new_tokens, max_new_tokens)
-        self._vocabulary, self._hmm = generator._lm.vocabulary, generator._hmm
+        self._vocabulary, self._hmm = generator._model.lm.vocabulary, generator._model.hmm
         self._given_length, self._prompt_length = prompt_length, 0
         self._compiled: dict[Any, tuple[Guarantee, Guide]] = {}
         self._rows: dict[tuple[int, ...], _Row | None] = {}  # the last call's; None once a row has ended

@@ -96,6 +96,16 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     return settled
 
 
+def in_effect(request: Request) -> dict[str, Any]:
+    """The fields of a settled request that decide its text, the model and the constraint apart."""
+    unread = {
+        name
+        for name, mode in (_MODE_OF | _COMBINE_OF).items()
+        if mode not in (request.decoding, request.combine)
+    }
+    return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream"})
+
+
 def checked(body: Any) -> Request:
     """Finds the faults in a request that do not depend on its model."""
     for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):

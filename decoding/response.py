@@ -41,12 +41,15 @@ class Timings:
     model_ms: float = 0.0
     guidance_ms: float = 0.0
 
+    def add(self, name: str, seconds: float) -> None:
+        setattr(self, name, round(getattr(self, name) + 1000 * seconds, 3))
+
 
 @contextmanager
 def timed(timings: Timings, name: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
-    setattr(timings, name, round(getattr(timings, name) + 1000 * (time.perf_counter() - start), 3))
+    timings.add(name, time.perf_counter() - start)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Text:
     score: float = 0.0  # what beams rank by
     history: float = 0.0  # the part of `score` that carries over to the next step
     finish: Literal["stop", "length"] | None = None
+    ended: bool = False  # by an end token
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Stepper:
             )
         if token in self.vocabulary.end_tokens:
             return (
-                replace(text, score=score, finish="stop") if self.guarantee.may_end(text.position) else None
+                replace(text, score=score, finish="stop", ended=True)
+                if self.guarantee.may_end(text.position)
+                else None
             )
         position = self.guarantee.advance(text.position, token)
         if position is None:

@@ -1,11 +1,11 @@
-"""Where models live. A model is a folder: `model.json`, and optionally `hmm.safetensors` and `adapter/`."""
+"""Where models live. A model is a folder: `model.json`, and any of the parts named below."""
 
 import json
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from ..settings import home
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
 CARD, HMM, ADAPTER = "model.json", "hmm.safetensors", "adapter"
+NETWORK = "network"  # fully fine-tuned weights, which stand in for the card's `base`
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -28,6 +29,8 @@ class Card(BaseModel):
     base: str  # a Hugging Face id or a folder
     revision: str | None = None
     starts_with_bos: bool = False  # fine-tuning put the start token before every text
+    template: str | None = None  # see template.py
+    reranker: str | None = None  # the model whose probability picks among finished beams
     defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
     made_by: list[dict[str, Any]] = []  # the training steps, oldest first
 
@@ -93,6 +96,27 @@ def check_name_is_free(name: str) -> None:
         )
     if name in installed() or (home() / "models" / name).exists():
         raise Conflict(f"a model named {name!r} exists already; choose another name", "name")
+
+
+def remove(name: str) -> None:
+    """A damaged model can be removed too. It leaves the list at once, even if deleting it then fails."""
+    folders = installed()
+    if name not in folders:
+        find_installed(name)
+    folder = folders[name]
+    if folder.parent == SHIPPED:
+        raise InvalidRequest(f"{name} is shipped with Foreword, and cannot be removed", "name")
+    for other in folders.values():
+        with suppress(InvalidFile):
+            if other != folder and other.parent != SHIPPED and read_card(other).reranker == name:
+                raise Conflict(f"{name} is the reranker of {other.name}; remove that first", "name")
+    with tempfile.TemporaryDirectory(prefix=".old-", dir=folder.parent) as trash:
+        folder.rename(Path(trash) / name)
+
+
+def copy_parts(source: StoredModel, folder: Path, *names: str) -> None:
+    for path in filter(None, map(source.part, names)):
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, folder / path.name)
 
 
 @contextmanager

@@ -1,84 +1,205 @@
 """The E step: expected counts of a sparse HMM's transitions and emissions.
 
-Transitions are blocks [G + 1, G, K, K]; the last row of blocks, from state 0, is the initial distribution.
-Their counts come in two such arrays: from soft targets, and from drawn tokens, which are far noisier.
+Every token that the language model might have written at a position is counted there, as if it ended the
+text. The likeliest weigh their probability, and the drawn token stands for the tail when it is not among
+them. What followed the drawn token then corrects which states it is shared between:
+
+    count(k → j at t) += hindsight · α_{t-1}(k) · A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
+    β_{t-1}(k) = Σ_x weight(x) · p(x | k) / p(x | x_<t)  +  reach · Σ_j A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
+
+With both factors 1 this is forward-backward on plain text, and an unbiased estimate of it on soft targets.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
+from .samples import Samples
+from .sparse import SparseHmm
+
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+with np.errstate(invalid="ignore"):
+    _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has no float16
+
+
+class Counts(NamedTuple):
+    """Row H of the transitions is the start of a text."""
+
+    moves: np.ndarray  # [2, H + K, H]: into the likeliest tokens, and into the others, which are far noisier
+    emitted: np.ndarray  # [V, K]
+
+    @staticmethod
+    def zeros(states: int, tokens: int, size: int) -> "Counts":
+        return Counts(np.zeros((2, states + size, states), np.float32), np.zeros((tokens, size)))
+
+
+def expected_counts(hmm: SparseHmm, parts: list[Samples], hindsight: float = 1, reach: float = 1) -> Counts:
+    moves, counts = _moves(hmm), Counts.zeros(hmm.states, *hmm.emissions.shape)
+    for part in parts:
+        text, model = _text(hmm, part), (hmm.groups, moves, hmm.emissions, hmm.width)
+        alphas, totals = _forward(part.tokens, text[1], *model)
+        # Positions that follow the same group go together, so that its rows of the matrices stay in cache.
+        betas, in_tail = _count_each_token(*text, np.argsort(text[1], kind="stable"), alphas, *model, *counts)
+        factors = (hindsight, reach) if part.top_tokens.size else (1, 1)
+        _correct(*text[:2], alphas, totals, betas, in_tail, *map(np.float32, factors), *model, *counts)
+    for array, parameters in zip(counts, (moves, hmm.emissions), strict=True):
+        array *= parameters  # the kernels leave this factor out
+    return counts
+
+
+def log_likelihood(hmm: SparseHmm, parts: list[Samples]) -> float:
+    """Summed over positions, and estimated from the soft targets where there are any."""
+    model, total = (hmm.groups, _moves(hmm), hmm.emissions, hmm.width), 0.0
+    for part in parts:
+        text = _text(hmm, part)
+        total += _score(*text, _forward(part.tokens, text[1], *model)[0], *model)
+    return total
+
+
+def _moves(hmm: SparseHmm) -> np.ndarray:
+    return np.vstack([hmm.transitions(), np.tile(hmm.initial, (len(hmm.width), 1))])
+
+
+def _text(hmm: SparseHmm, part: Samples) -> tuple[np.ndarray, ...]:
+    """Tokens, the first state of the group that each follows, and the soft targets."""
+    sources = np.where(part.firsts, hmm.states, np.roll(hmm.groups[part.tokens], 1) * len(hmm.width))
+    return part.tokens, sources.astype(np.int32), part.top_tokens, part.top_probs.view(np.uint16), _HALVES
 
 
 @_kernel
-def expected_counts(
+def _forward(
     tokens: np.ndarray,
-    lengths: np.ndarray,
+    sources: np.ndarray,
+    groups: np.ndarray,
+    moves: np.ndarray,
+    emissions: np.ndarray,
+    width: tuple[int, ...],
+) -> tuple[np.ndarray, np.ndarray]:
+    """α before each token [N + 1, K], and the token's probability [N]."""
+    size = len(width)
+    alphas, totals = np.zeros((len(tokens) + 1, size), np.float32), np.zeros(len(tokens), np.float32)
+    for n, token in enumerate(tokens):
+        if sources[n] == moves.shape[1]:
+            alphas[n] = 0
+            alphas[n, 0] = 1
+        for j in range(size):
+            for k in range(size):
+                alphas[n + 1, j] += alphas[n, k] * moves[sources[n] + k, groups[token] * size + j]
+            alphas[n + 1, j] *= emissions[token, j]
+            totals[n] += alphas[n + 1, j]
+        for j in range(size):
+            alphas[n + 1, j] /= totals[n]
+    return alphas, totals
+
+
+@_kernel
+def _count_each_token(
+    tokens: np.ndarray,
+    sources: np.ndarray,
     top_tokens: np.ndarray,
     top_probs: np.ndarray,
+    halves: np.ndarray,
+    order: np.ndarray,
+    alphas: np.ndarray,
     groups: np.ndarray,
-    blocks: np.ndarray,
+    moves: np.ndarray,
     emissions: np.ndarray,
-    soft_share: float,
-    block_counts: np.ndarray,
-    emission_counts: np.ndarray,
     width: tuple[int, ...],
-) -> tuple[float, float]:
-    """Adds to the counts. Returns the log-likelihood of the tokens, and its estimate from the soft targets.
-
-    A share 1 - `soft_share` of each position's weight is forward-backward on the token drawn. The rest
-    goes to every token that the language model might have drawn there, each seen as the end of the text.
-    Its likeliest weigh their probability; the drawn token stands for the tail when it is not among them.
-    """
-    size, hard_share = len(width), np.float32(1 - soft_share)
-    forward, totals = np.zeros((lengths.max() + 1, size), np.float32), np.empty(lengths.max(), np.float32)
-    backward, earlier, joint = (
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-        np.empty(size, np.float32),
-    )
-    forward[0, 0] = 1
-    likelihood, soft_likelihood, start, top = 0.0, 0.0, 0, top_tokens.shape[1] if soft_share else 0
-    for length in lengths:
-        for t in range(length):
-            source, drawn = groups[tokens[start + t - 1]] if t else len(blocks) - 1, tokens[start + t]
-            in_tail = True
-            for rank in range(top + 1):  # the drawn token comes last
-                token = top_tokens[start + t, rank] if rank < top else drawn
-                weight = top_probs[start + t, rank] if rank < top else np.float32(in_tail)
-                in_tail = in_tail and token != drawn
-                group, total = groups[token], np.float32(0)
-                for j in range(size):
-                    reached = np.float32(0)
-                    for k in range(size):
-                        reached += forward[t, k] * blocks[source, group, k, j]
-                    joint[j] = reached * emissions[token, j]
-                    total += joint[j]
-                soft_likelihood += weight * math.log(total)
-                share = np.float32(soft_share) * weight / total
-                for j in range(size):
-                    emission_counts[token, j] += share * joint[j]
-                for k in range(size):
-                    for j in range(size):
-                        step = blocks[source, group, k, j] * emissions[token, j]
-                        block_counts[int(rank == top), source, group, k, j] += share * forward[t, k] * step
-                totals[t] = total
+    counts: np.ndarray,
+    emitted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the first term of each β [N, K], scaled so that α · β = 1, and whether a token is in the tail."""
+    size, top, wide = len(width), top_tokens.shape[1], np.uint64(moves.shape[1])
+    betas, in_tail = np.zeros((len(tokens), size), np.float32), np.ones(len(tokens), np.bool_)
+    reached, chances, flat = np.empty(size, np.float32), np.empty(size, np.float32), moves.reshape(-1)
+    cells = counts.reshape(-1)
+    for n in order:
+        mass = np.float32(0)
+        for rank in range(top + 1):  # the drawn token comes last
+            token = np.uint32(top_tokens[n, rank] if rank < top else tokens[n])
+            if rank == top and not in_tail[n]:
+                break
+            weight = halves[top_probs[n, rank]] if rank < top else np.float32(1)
+            in_tail[n] &= rank == top or token != tokens[n]
+            # Unsigned indices spare the test for negative ones, which would stop the loops from vectorising.
+            corner, total = np.uint64(sources[n]) * wide + np.uint64(groups[token] * size), np.float32(0)
             for j in range(size):
-                forward[t + 1, j] = joint[j] / totals[t]
-            likelihood += math.log(totals[t])
-
-        backward[:] = 1
-        for t in range(length - 1, -1, -1):
-            source, token = groups[tokens[start + t - 1]] if t else len(blocks) - 1, tokens[start + t]
+                reached[j] = 0
             for k in range(size):
-                emission_counts[token, k] += hard_share * forward[t + 1, k] * backward[k]
-                earlier[k] = 0
+                chance = np.float32(0)
                 for j in range(size):
-                    step = blocks[source, groups[token], k, j] * emissions[token, j] * backward[j] / totals[t]
-                    block_counts[1, source, groups[token], k, j] += hard_share * forward[t, k] * step
-                    earlier[k] += step
-            backward, earlier = earlier, backward
-        start += length
-    return likelihood, float(soft_likelihood)
+                    step = flat[corner + np.uint64(k) * wide + np.uint64(j)]
+                    chance += step * emissions[token, j]
+                    reached[j] += alphas[n, k] * step
+                chances[k] = chance
+                total += alphas[n, k] * chance
+            share, mass = weight / total, mass + weight
+            corner += np.uint64(len(flat) if rank == top else 0)
+            for k in range(size):
+                betas[n, k] += share * chances[k]
+                emitted[token, k] += share * reached[k]
+                factor = share * alphas[n, k]
+                for j in range(size):
+                    cells[corner + np.uint64(k) * wide + np.uint64(j)] += factor * emissions[token, j]
+        for k in range(size):
+            betas[n, k] += 1 - mass
+    return betas, in_tail
+
+
+@_kernel
+def _correct(
+    tokens: np.ndarray,
+    sources: np.ndarray,
+    alphas: np.ndarray,
+    totals: np.ndarray,
+    betas: np.ndarray,
+    in_tail: np.ndarray,
+    hindsight: np.float32,
+    reach: np.float32,
+    groups: np.ndarray,
+    moves: np.ndarray,
+    emissions: np.ndarray,
+    width: tuple[int, ...],
+    counts: np.ndarray,
+    emitted: np.ndarray,
+) -> None:
+    size = len(width)
+    for n in range(len(tokens) - 2, -1, -1):
+        if sources[n + 1] == moves.shape[1]:  # nothing follows
+            continue
+        token, kind = tokens[n], int(in_tail[n])
+        for k in range(size):
+            for j in range(size):
+                row, column = sources[n] + k, groups[token] * size + j
+                surprise = (betas[n + 1, j] - 1) / totals[n]
+                counts[kind, row, column] += hindsight * alphas[n, k] * emissions[token, j] * surprise
+                emitted[token, j] += hindsight * alphas[n, k] * moves[row, column] * surprise
+                betas[n, k] += reach * moves[row, column] * emissions[token, j] * surprise
+
+
+@_kernel
+def _score(
+    tokens: np.ndarray,
+    sources: np.ndarray,
+    top_tokens: np.ndarray,
+    top_probs: np.ndarray,
+    halves: np.ndarray,
+    alphas: np.ndarray,
+    groups: np.ndarray,
+    moves: np.ndarray,
+    emissions: np.ndarray,
+    width: tuple[int, ...],
+) -> float:
+    size, top, result = len(width), top_tokens.shape[1], 0.0
+    for n, drawn in enumerate(tokens):
+        for rank in range(top + (drawn not in top_tokens[n])):
+            token, total = top_tokens[n, rank] if rank < top else drawn, np.float32(0)
+            for k in range(size):
+                for j in range(size):
+                    total += (
+                        alphas[n, k] * moves[sources[n] + k, groups[token] * size + j] * emissions[token, j]
+                    )
+            result += (halves[top_probs[n, rank]] if rank < top else 1) * math.log(total)
+    return result

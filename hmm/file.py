@@ -17,7 +17,7 @@ from .header import FORMAT, KEY, read_header
 from .sparse import SparseHmm
 
 
-def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
+def tensors_of(hmm: SparseHmm | DenseHmm) -> dict[str, np.ndarray]:
     if isinstance(hmm, DenseHmm):
         tensors = {"transitions": hmm.transitions.cpu().numpy(), "emissions": hmm.emissions.cpu().numpy()}
     else:
@@ -30,6 +30,19 @@ def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made
             "backoff_from": hmm.backoff_from,
             "backoff_to": hmm.backoff_to,
         }
+    return {
+        name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()
+    }
+
+
+def hmm_of(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm | DenseHmm:
+    """Raises `ValueError`, `KeyError` and the like unless they make an HMM over that many tokens."""
+    if not all(np.isfinite(tensor).all() and (tensor >= 0).all() for tensor in tensors.values()):
+        raise ValueError("it holds numbers that are no probabilities")
+    return (_dense if "transitions" in tensors else _sparse)(tensors, tokens)
+
+
+def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
     header = {
         "format": FORMAT,
         "kind": "dense" if isinstance(hmm, DenseHmm) else "sparse",
@@ -37,10 +50,7 @@ def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made
         "tokenizer": {"name": vocabulary.name, "size": len(vocabulary), "sha256": vocabulary.fingerprint},
         "made_by": made_by,
     }
-    tensors = {
-        name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()
-    }
-    path.write_bytes(save(tensors, {KEY: json.dumps(header)}))
+    path.write_bytes(save(tensors_of(hmm), {KEY: json.dumps(header)}))
 
 
 def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
@@ -57,9 +67,7 @@ def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
             )
         with safe_open(path, "numpy") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
-        if not all(np.isfinite(tensor).all() and (tensor >= 0).all() for tensor in tensors.values()):
-            raise ValueError("it holds numbers that are no probabilities")
-        return {"sparse": _sparse, "dense": _dense}[header["kind"]](tensors, len(vocabulary))
+        return hmm_of(tensors, len(vocabulary))
     except InvalidFile:
         raise
     except (KeyError, TypeError, ValueError, IndexError, SafetensorError) as error:

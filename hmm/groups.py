@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
+from .clusters import k_means
 
 _DIMENSIONS = 192
-_ROUNDS = 12
 
 
 def group_tokens(
@@ -33,9 +33,8 @@ def group_tokens(
         sizes[np.argmax(np.where(sizes < [len(tokens) for tokens in members], claims / sizes, -1))] += 1
     points, rng = _directions(embeddings), torch.Generator().manual_seed(seed)
     for tokens, size, first in zip(members, sizes, len(alone) + np.cumsum(sizes) - sizes, strict=True):
-        groups[tokens] = first + _k_means(
-            points[tokens], torch.from_numpy(weights[tokens]).float(), int(size), rng
-        )
+        clusters = k_means(points[tokens], torch.from_numpy(weights[tokens]).float(), int(size), rng)
+        groups[tokens] = first + clusters.numpy()
     return groups
 
 
@@ -43,16 +42,3 @@ def _directions(embeddings: torch.Tensor) -> torch.Tensor:
     centred = embeddings.float().cpu() - embeddings.float().cpu().mean(0)
     axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -_DIMENSIONS:]
     return torch.nn.functional.normalize(centred @ axes)
-
-
-def _k_means(points: torch.Tensor, weights: torch.Tensor, count: int, rng: torch.Generator) -> np.ndarray:
-    """Weighted, on the sphere. No cluster is left empty."""
-    seeds = torch.multinomial(weights, count, generator=rng)
-    centres, nearest = points[seeds], torch.zeros(len(points), dtype=torch.long)
-    for _ in range(_ROUNDS):
-        nearest = torch.cat([(chunk @ centres.T).argmax(1) for chunk in points.split(4096)])
-        while len(empty := (torch.bincount(nearest, minlength=count) == 0).nonzero()[:, 0]):
-            nearest[seeds[empty]] = empty
-        sums = torch.zeros_like(centres).index_add_(0, nearest, points * weights[:, None])
-        centres = torch.nn.functional.normalize(sums)
-    return nearest.numpy()

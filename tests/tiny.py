@@ -4,6 +4,7 @@ import numpy as np
 from foreword.constraints import check
 from foreword.constraints.tokens.vocabulary import Vocabulary
 from foreword.decoding import Generator
+from foreword.decoding.model import Model
 from foreword.hmm.sparse import SparseHmm
 from scipy.sparse import csr_array
 from scipy.special import softmax
@@ -102,7 +103,7 @@ def random_logits(seed, size, spread=2.0):
 def generator(pieces=ASCII, logits_of=None, seed=0, hmm=None, defaults=None):
     words = vocabulary(pieces)
     model = TinyModel(words, logits_of or random_logits(seed, len(words)))
-    return Generator("tiny", model, hmm or random_hmm(seed, len(words)), defaults)
+    return Generator(Model("tiny", model, hmm or random_hmm(seed, len(words)), defaults or {}))
 
 
 def satisfies(words, tokens, constraint, prompt):

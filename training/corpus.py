@@ -1,4 +1,4 @@
-"""Training text: one example a line."""
+"""Training text: one example a line, or the sentences of a data set in CommonGen's forms."""
 
 import hashlib
 import re
@@ -6,14 +6,30 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidFile
+from ..evaluation.commongen_data import is_json, json_records, read_examples, references_of
 from ..files import read_lines
+
+_PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 
 
 def read_corpus(path: Path, tidy: bool) -> list[str]:
-    texts = [tidied(line) if tidy else line for _, line in read_lines(path)]
+    lines = read_lines(path)
+    texts = [line for _, line in lines]
+    if lines and is_json(path, lines):
+        texts = [text for place, record in json_records(path, lines) for text in references_of(record, place)]
     if not texts:
         raise InvalidFile(f"{path} holds no text")
-    return texts
+    return [tidied(text) if tidy else text for text in texts]
+
+
+def read_keyworded(path: Path, tidy: bool) -> tuple[list[tuple[str, ...]], list[str]]:
+    """Keywords, and the sentence that goes with each set of them."""
+    if path.is_dir():  # that would mean the dev split
+        raise InvalidFile(f"{path} is a folder; name the training split's file")
+    pairs = [(example.concepts, text) for example in read_examples(path) for text in example.references]
+    if not pairs:
+        raise InvalidFile(f"{path} holds no sentences with keywords, as in {_PAIR}")
+    return [keywords for keywords, _ in pairs], [tidied(text) if tidy else text for _, text in pairs]
 
 
 def tidied(line: str) -> str:

@@ -1,59 +1,203 @@
-"""Distils a language model into an HMM: sample from the model, then fit by EM."""
+"""Distils a language model into an HMM: sample, start from its hidden states, then fit by EM."""
 
-import shutil
+import math
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
 
 from ..decoding import store
-from ..decoding.pretrained import choose_device, load_pretrained, pinned
-from ..decoding.spelling import vocabulary_of
+from ..decoding.language_model import HuggingFaceModel
+from ..decoding.loading import template_of
+from ..decoding.sampler import TOP, Sampler
 from ..errors import InvalidRequest
-from ..hmm.em import Recipe, fit, token_frequency
-from ..hmm.file import save_hmm
+from ..hmm.dense import DenseHmm
+from ..hmm.em import Fitting
+from ..hmm.file import hmm_of, tensors_of
 from ..hmm.groups import group_tokens
+from ..hmm.latent import dense_start, sparse_start
+from ..hmm.recipe import Recipe
+from ..hmm.samples import Samples
+from ..hmm.sparse import SparseHmm
+from .checkpoint import Checkpoint
+from .cluster import Cluster
+from .corpus import describe, read_corpus
 from .record import Progress, record, silent
-from .sample_cache import cached_samples
+from .sample_cache import SampleCache
+from .storing import store_with_hmm
+from .teaching import Shard, corpus_batches, draw_batches, last_texts, read_prompts
 
-GROUP_SIZE = 4  # states that emit each token
-MAX_STATES = 8_192  # EM holds the transition counts as a full matrix
-_HELD_OUT = 0.04
+TOKENS, GROUP_SIZE = 500_000, 4
+MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
+_SAMPLING_SHARE = 0.75  # of a time budget
+_LATENT_TOKENS = 250_000  # clustered at the start; a dense HMM takes 256 for each state if that is more
 
 
-def distill(
-    model: str,
-    name: str,
-    *,
-    states: int = 4096,
-    tokens: int = 500_000,
-    seed: int = 0,
-    device: str | None = None,
-    progress: Progress = silent,
-) -> store.StoredModel:
-    """Stores `model`, with its adapter and defaults and the new HMM, as `name`."""
-    store.check_name_is_free(name)
-    size = GROUP_SIZE if states >= GROUP_SIZE else 1
-    if not 1 <= states <= MAX_STATES or states % size:
-        raise InvalidRequest(f"must be 1 to 3, or a multiple of {GROUP_SIZE} up to {MAX_STATES}", "states")
-    parent, where = store.find(model), choose_device(device)
-    network, tokenizer = load_pretrained(parent, where)
-    vocabulary = vocabulary_of(network, tokenizer)
-    if states // size > len(vocabulary):
-        raise InvalidRequest(f"can be at most {size * len(vocabulary)} for this vocabulary", "states")
+@dataclass(frozen=True)
+class Distilling:
+    """The flags of `foreword distill`."""
 
-    samples, recipe = cached_samples(network, tokenizer, tokens, seed, progress), Recipe()
-    held_out, train = samples.split(int(len(samples.lengths) * _HELD_OUT))
-    frequency = token_frequency(train, len(vocabulary), recipe.floor)
-    groups = group_tokens(vocabulary, network.get_output_embeddings().weight, frequency, states // size, seed)
+    model: str
+    name: str
+    states: int = 4096
+    tokens: int | None = None
+    minutes: float | None = None
+    corpus: Path | None = None
+    prompts: Path | None = None
+    chat: bool = False
+    dense: bool = False
+    group_size: int | None = None
+    random_start: bool = False
+    passes: int = Recipe.passes
+    seed: int = 0
 
-    def report(passes: int, likelihood: float) -> None:
-        progress("fitting", passes, recipe.passes, f"held-out log-likelihood {likelihood:.3f}")
 
-    hmm, likelihood = fit(train, held_out, groups, size, seed, recipe, report)
-    flags = {"model": model, "name": name, "states": states, "tokens": tokens, "seed": seed}
-    data = {"sampled_from": model, "tokens": len(samples.tokens), "held_out_tokens": len(held_out.tokens)}
-    made = record("distill", flags, data, where, {"held_out_log_likelihood": likelihood})
-    with store.new_model(
-        name, pinned(parent.card).model_copy(update={"made_by": [*parent.card.made_by, made]})
-    ) as folder:
-        save_hmm(hmm, folder / store.HMM, vocabulary, made)
-        if adapter := parent.part(store.ADAPTER):
-            shutil.copytree(adapter, folder / store.ADAPTER)
-    return store.find_installed(name)
+def distill(flags: Distilling, cluster: Cluster, progress: Progress = silent) -> None:
+    """Stores `flags.model`, with all else that it has and the new HMM, as `flags.name`."""
+    store.check_name_is_free(flags.name)
+    _Run(_settled(flags), cluster, progress).finish()
+
+
+def _settled(flags: Distilling) -> Distilling:
+    size, most = flags.group_size or (GROUP_SIZE if flags.states >= GROUP_SIZE else 1), MAX_SPARSE
+    if flags.dense:
+        if flags.group_size:
+            raise InvalidRequest("a dense HMM has no groups", "group_size")
+        size, most = 1, MAX_DENSE
+    if not 1 <= flags.states <= most or flags.states % size:
+        multiple = f", and a multiple of the group size ({size})" if size > 1 else ""
+        raise InvalidRequest(f"must be from 1 to {most}{multiple}", "states")
+    if flags.tokens == 0 and (flags.prompts or not flags.corpus):
+        raise InvalidRequest("can be 0 only with --corpus, and without --prompts", "tokens")
+    if flags.chat and not flags.prompts:
+        raise InvalidRequest("applies only with --prompts", "chat")
+    tokens = TOKENS if flags.tokens is None and flags.minutes is None else flags.tokens
+    return replace(flags, tokens=tokens, group_size=None if flags.dense else size)
+
+
+class _Run:
+    def __init__(self, flags: Distilling, cluster: Cluster, progress: Progress) -> None:
+        self.flags, self.cluster, self.progress, began = flags, cluster, progress, time.monotonic()
+        self.recipe, self.parent = Recipe(passes=flags.passes), store.find(flags.model)
+        self.corpus = read_corpus(flags.corpus, tidy=False) if flags.corpus else []
+        self.data: dict[str, Any] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
+        if flags.prompts:
+            self.data["prompts"] = describe(flags.prompts, read_corpus(flags.prompts, tidy=False))
+        self.lm = lm = HuggingFaceModel.load(self.parent, cluster.device)
+        if flags.group_size and flags.states > flags.group_size * len(lm.vocabulary):
+            most = flags.group_size * len(lm.vocabulary)
+            raise InvalidRequest(f"can be at most {most} for this vocabulary", "states")
+        prompts = read_prompts(flags.prompts, flags.chat, lm, template_of(self.parent, lm))
+        # Dense EM reads the drawn tokens alone, and on a GPU there are too many to keep more of them.
+        self.cache = SampleCache(Sampler(lm, 0 if flags.dense else TOP), prompts, flags.seed)
+        self.checkpoint = Checkpoint(flags.name, [asdict(flags), self.data, lm.digest])
+        self.saved = cluster.agree(self.checkpoint.load() if cluster.leads else {})
+        self.began = began - self.saved.get("seconds", 0)  # a resumed run has only the rest of its budget
+
+    def finish(self) -> None:
+        flags, cluster = self.flags, self.cluster
+        corpus = corpus_batches(self.corpus, flags.corpus, self.lm) if flags.corpus else []
+        batches, sizes = self._sample()
+        shard = Shard.of(batches, corpus[cluster.rank :: cluster.size])
+        fitting = self._resumed()
+        if fitting is None:
+            count = max(_LATENT_TOKENS, 256 * flags.states * flags.dense)
+            start = self._start(last_texts(batches, sizes, count, cluster) if sizes else _bare(corpus), shard)
+            fitting = Fitting(start, start)
+        batches.clear()
+        self._fit(fitting, shard, sum(sizes))
+        held_out = sum(cluster.gather(sum(len(part.tokens) for part in shard.held_out)))
+        if cluster.leads:
+            data = {
+                "sampled_from": flags.model,
+                "tokens": sum(sizes),
+                "held_out_tokens": held_out,
+                **self.data,
+            }
+            metrics = {"held_out_log_likelihood": max(fitting.curve), "passes": len(fitting.curve)}
+            made = record("distill", asdict(flags), data, cluster.device, metrics)
+            store_with_hmm(self.parent, flags.name, fitting.best, self.lm.vocabulary, made, fitting.curve)
+            self.checkpoint.remove()
+
+    def _deadline(self, share: float) -> float:
+        return self.began + 60 * share * self.flags.minutes if self.flags.minutes else math.inf
+
+    def _sample(self) -> tuple[list[Samples], list[int]]:
+        tokens, deadline = self.saved.get("tokens", self.flags.tokens), self._deadline(_SAMPLING_SHARE)
+        resumed = "tokens" in self.saved  # EM has begun, and must go on with the same samples
+
+        def report(drawn: int) -> None:
+            if tokens is None:
+                total = max(round(deadline - self.began), 1)
+                self.progress(
+                    "sampling", min(round(time.monotonic() - self.began), total), total, f"s, {drawn} tokens"
+                )
+            elif tokens:
+                self.progress("sampling", min(drawn, tokens), tokens, "tokens")
+            if self.cluster.leads and not resumed:
+                self.checkpoint.save({"seconds": time.monotonic() - self.began})
+
+        wanted = math.inf if tokens is None else tokens
+        return draw_batches(self.cache, wanted, math.inf if resumed else deadline, self.cluster, report)
+
+    def _start(self, texts: Samples, shard: Shard) -> SparseHmm | DenseHmm:
+        flags, recipe, size = self.flags, self.recipe, len(self.lm.vocabulary)
+        self.progress("initialising", 0, 1, "")
+        if flags.random_start:
+            texts = replace(texts, hidden=texts.hidden[:, :0])
+        frequency = sum((part.frequency(size) for part in shard.train), np.zeros(size))
+        self.cluster.add_up(torch.from_numpy(frequency))
+        if not self.cluster.leads:
+            start = None
+        elif flags.group_size:
+            count = flags.states // flags.group_size
+            groups = group_tokens(
+                self.lm.vocabulary, self.lm.embeddings, frequency + recipe.floor, count, flags.seed
+            )
+            start = sparse_start(texts, groups, flags.group_size, flags.seed, recipe)
+        else:
+            start = dense_start(texts, flags.states, size, flags.seed, recipe, self.cluster.device)
+        tensors = self.cluster.agree(_packed(start) if start else {})
+        self.progress("initialising", 1, 1, "")
+        return self._unpacked(tensors)
+
+    def _fit(self, fitting: Fitting, shard: Shard, tokens: int) -> None:
+        """At least one pass, and then none that would run past the budget."""
+        last = 0.0
+        while True:
+            started = time.monotonic()
+            late = bool(fitting.curve) and started + last > self._deadline(1)
+            if self.cluster.agree(late or fitting.is_done(self.recipe)):
+                return
+            fitting.advance(shard.train, shard.held_out, self.recipe, self.cluster.add_up)
+            last = time.monotonic() - started
+            if self.cluster.leads and (self.checkpoint.due or len(fitting.curve) == 1):
+                state = {"seconds": time.monotonic() - self.began, "tokens": tokens, "curve": fitting.curve}
+                best = {} if fitting.best is fitting.latest else {"best": _packed(fitting.best)}
+                self.checkpoint.save(state | best | {"latest": _packed(fitting.latest)})
+            note = f"passes at most, held-out log-likelihood {fitting.curve[-1]:.3f}"
+            self.progress("fitting", len(fitting.curve), self.recipe.passes, note)
+
+    def _resumed(self) -> Fitting | None:
+        if "latest" not in self.saved:
+            return None
+        latest, best = self._unpacked(self.saved.pop("latest")), self.saved.pop("best", None)
+        self.progress("resuming after pass", len(self.saved["curve"]), self.recipe.passes, "")
+        return Fitting(latest, self._unpacked(best) if best else latest, self.saved["curve"])
+
+    def _unpacked(self, tensors: dict[str, torch.Tensor]) -> SparseHmm | DenseHmm:
+        hmm = hmm_of({name: tensor.numpy() for name, tensor in tensors.items()}, len(self.lm.vocabulary))
+        return DenseHmm.of(hmm, self.cluster.device) if isinstance(hmm, DenseHmm) else hmm
+
+
+def _packed(hmm: SparseHmm | DenseHmm) -> dict[str, torch.Tensor]:
+    """Torch cannot pickle 16-bit unsigned integers."""
+    arrays = tensors_of(hmm).items()
+    return {name: torch.from_numpy(a.astype(np.int32) if a.dtype == np.uint16 else a) for name, a in arrays}
+
+
+def _bare(corpus: list[Samples]) -> Samples:
+    return Shard.of(corpus).train[0]

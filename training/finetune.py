@@ -1,78 +1,108 @@
-"""Adapts a language model to a corpus with LoRA."""
+"""Fine-tunes a language model: on a domain's text, or to write a sentence from its keywords."""
 
 import json
+import math
 import random
-import shutil
-from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import get_linear_schedule_with_warmup
 from transformers.pytorch_utils import Conv1D
 
 from ..decoding import store
-from ..decoding.pretrained import choose_device, end_tokens, load_pretrained, pinned, start_token
+from ..decoding.pretrained import fuse_activations, load_pretrained, pinned, weights_digest
+from ..decoding.template import DEFAULT_TEMPLATE, check_template, fill
 from ..errors import InvalidRequest
-from .corpus import describe, read_corpus
+from .checkpoint import Checkpoint
+from .cluster import Cluster
+from .corpus import describe, read_corpus, read_keyworded
+from .examples import Row, batches, rows_of, summed_loss
 from .record import Progress, record, silent
 
-MAX_LENGTH = 256  # tokens; a longer line is trained in pieces
-_IGNORED = -100
+STEPS = 800
 
 
-def finetune(
-    model: str,
-    name: str,
-    data: Path,
-    *,
-    steps: int = 800,
-    batch_size: int = 16,
-    rank: int = 8,
-    learning_rate: float = 8e-4,
-    tidy: bool = False,
-    seed: int = 0,
-    device: str | None = None,
-    progress: Progress = silent,
-) -> store.StoredModel:
-    """Stores the result as `name`. It keeps the HMM of `model` until `distill` makes it its own."""
-    store.check_name_is_free(name)
-    parent, texts, where = store.find(model), read_corpus(data, tidy), choose_device(device)
-    network, tokenizer = load_pretrained(store.StoredModel(model, parent.card), where)
-    examples = _examples(texts, network, tokenizer)
-    torch.manual_seed(seed)
-    adapted = _with_adapter(network, parent, rank)
+@dataclass(frozen=True)
+class Tuning:
+    """The flags of `foreword finetune`."""
 
-    # The network stays in eval mode: dropout only slows a run this short.
-    optimizer = torch.optim.AdamW([p for p in adapted.parameters() if p.requires_grad], lr=learning_rate)
-    schedule = get_linear_schedule_with_warmup(optimizer, steps // 20, steps)
-    accelerator = Accelerator(device_placement=False)
-    losses: list[float] = []
-    for step, batch in zip(range(steps), _batches(examples, batch_size, random.Random(seed)), strict=False):
-        loss = _loss(adapted, batch.to(where))
-        if not loss.isfinite():
-            raise InvalidRequest(f"training diverged at step {step + 1}; try a lower one", "learning_rate")
-        accelerator.backward(loss)
-        accelerator.clip_grad_norm_(adapted.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-        losses = [*losses[-49:], loss.item()]
-        progress("fine-tuning", step + 1, steps, f"loss {sum(losses) / len(losses):.3f}")
+    model: str
+    name: str
+    data: Path
+    tidy: bool = False
+    keywords: bool = False
+    template: str | None = None
+    reranker: str | None = None
+    steps: int | None = None
+    epochs: float | None = None
+    batch_size: int = 16
+    full: bool = False
+    rank: int = 8
+    learning_rate: float | None = None
+    seed: int = 0
 
-    flags = {"model": model, "name": name, "data": data, "tidy": tidy, "steps": steps}
-    flags |= {"batch_size": batch_size, "rank": rank, "learning_rate": learning_rate, "seed": seed}
-    made = record("finetune", flags, describe(data, texts), where, {"final_loss": sum(losses) / len(losses)})
-    card = pinned(parent.card).model_copy(
-        update={"starts_with_bos": True, "made_by": [*parent.card.made_by, made]}
+
+def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> None:
+    """Stores the result as `flags.name`. It keeps its parent's HMM until `distill` makes it its own."""
+    store.check_name_is_free(flags.name)
+    flags, parent = _settled(flags), store.find(flags.model)
+    if flags.template:
+        keywords, texts = read_keyworded(flags.data, flags.tidy)
+        prefaces = [fill(flags.template, words) for words in keywords]
+    else:
+        texts = read_corpus(flags.data, flags.tidy)
+        prefaces = [""] * len(texts)
+    network, tokenizer = load_pretrained(parent, cluster.device, adapted=flags.full)
+    rows = rows_of(texts, prefaces, network, tokenizer)
+    data = describe(flags.data, [preface + text for preface, text in zip(prefaces, texts, strict=True)])
+    checkpoint = Checkpoint(flags.name, [asdict(flags), data, weights_digest(network), parent.card.made_by])
+    torch.manual_seed(flags.seed)
+    fuse_activations(network)
+    network = network.requires_grad_() if flags.full else _with_adapter(network, parent, flags.rank)
+    loss = _train(network, rows, flags, checkpoint, cluster, progress)
+    if not cluster.leads:
+        return
+
+    made = record("finetune", asdict(flags), data, cluster.device, {"final_loss": loss})
+    changes = {"starts_with_bos": True, "template": flags.template, "made_by": [*parent.card.made_by, made]}
+    changes["reranker"] = flags.reranker
+    changes["defaults"] = _defaults(parent.card, flags.keywords)
+    with store.new_model(flags.name, pinned(parent.card).model_copy(update=changes)) as folder:
+        if flags.full:
+            network.save_pretrained(folder / store.NETWORK)
+            tokenizer.save_pretrained(folder / store.NETWORK)
+        else:
+            _save_adapter(network, folder / store.ADAPTER)
+            store.copy_parts(parent, folder, store.NETWORK)
+        store.copy_parts(parent, folder, store.HMM)
+    checkpoint.remove()
+
+
+def _settled(flags: Tuning) -> Tuning:
+    if flags.steps and flags.epochs:
+        raise InvalidRequest("give either this or steps", "epochs")
+    if flags.template is not None and not flags.keywords:
+        raise InvalidRequest("applies only with --keywords", "template")
+    if flags.reranker is not None:
+        store.find(flags.reranker)
+    template = DEFAULT_TEMPLATE if flags.template is None else check_template(flags.template)
+    return replace(
+        flags,
+        template=template if flags.keywords else None,
+        steps=None if flags.epochs else flags.steps or STEPS,
+        learning_rate=flags.learning_rate or (2e-5 if flags.full else 8e-4),
     )
-    with store.new_model(name, card) as folder:
-        _save_adapter(adapted, folder / store.ADAPTER)
-        if hmm := parent.part(store.HMM):
-            shutil.copyfile(hmm, folder / store.HMM)
-    return store.find_installed(name)
+
+
+def _defaults(parent: store.Card, supervised: bool) -> dict[str, Any]:
+    """A model that has read the keywords wants them already, and Bayes' rule would count them twice."""
+    if supervised == bool(parent.template):
+        return parent.defaults
+    return {"decoding": "beam", "combine": "geometric" if supervised else "bayes"}
 
 
 def _with_adapter(network: Any, parent: store.StoredModel, rank: int) -> Any:
@@ -83,27 +113,47 @@ def _with_adapter(network: Any, parent: store.StoredModel, rank: int) -> Any:
     return get_peft_model(network, config).eval()
 
 
-def _examples(texts: list[str], network: Any, tokenizer: Any) -> list[list[int]]:
-    start, end = start_token(network, tokenizer), end_tokens(network, tokenizer)[0]
-    length = min(MAX_LENGTH, getattr(network.config, "max_position_embeddings", MAX_LENGTH))
-    rows = ([start, *ids, end] for ids in tokenizer(texts, add_special_tokens=False, verbose=False).input_ids)
-    return [row[at : at + length + 1] for row in rows for at in range(0, len(row) - 1, length)]
+def _train(
+    network: Any, rows: list[Row], flags: Tuning, checkpoint: Checkpoint, cluster: Cluster, progress: Progress
+) -> float:
+    """The mean loss of the last steps. The network stays in eval mode: dropout only slows so short a run."""
+    steps = flags.steps or math.ceil((flags.epochs or 1) * math.ceil(len(rows) / flags.batch_size))
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(weights, lr=flags.learning_rate or 0, fused=True)
+    schedule = get_linear_schedule_with_warmup(optimizer, steps // 20, steps)
+    losses: list[float] = []
+    if saved := cluster.agree(checkpoint.load() if cluster.leads else {}):
+        for weight, values in zip(weights, saved["weights"], strict=True):
+            weight.data.copy_(values)
+        optimizer.load_state_dict(saved["optimizer"])
+        schedule.load_state_dict(saved["schedule"])
+        losses = saved["losses"]
+    for batch in islice(batches(rows, flags.batch_size, random.Random(flags.seed)), len(losses), steps):
+        mine, loss = batch[cluster.rank :: cluster.size], torch.zeros(())
+        if mine:
+            loss = summed_loss(network, mine) / sum(len(row.tokens) - row.given for row in batch)
+            loss.backward()
+        for weight in weights:
+            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
+        cluster.add_up(loss := loss.detach(), *(weight.grad for weight in weights))
+        if not loss.isfinite():
+            raise InvalidRequest(
+                f"training diverged at step {len(losses) + 1}; try a lower one", "learning_rate"
+            )
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+        losses.append(loss.item())
+        progress("fine-tuning", len(losses), steps, f"loss {_recent(losses):.3f}")
+        if cluster.leads and checkpoint.due:
+            state = {"optimizer": optimizer.state_dict(), "schedule": schedule.state_dict()}
+            checkpoint.save(state | {"weights": [weight.data for weight in weights], "losses": losses})
+    return _recent(losses)
 
 
-def _batches(examples: list[list[int]], size: int, rng: random.Random) -> Iterator[torch.Tensor]:
-    """Endless batches [rows, length]. Rows of like length go together, so little is padding."""
-    while True:
-        ordered = sorted(examples, key=lambda row: (len(row), rng.random()))
-        batches = [ordered[at : at + size] for at in range(0, len(ordered), size)]
-        rng.shuffle(batches)
-        for rows in batches:
-            yield torch.tensor([row + [_IGNORED] * (len(rows[-1]) - len(row)) for row in rows])
-
-
-def _loss(network: Any, batch: torch.Tensor) -> torch.Tensor:
-    # Padding is on the right, where causal attention never looks, so no mask is needed.
-    logits = network(input_ids=batch[:, :-1].clamp(min=0), use_cache=False).logits
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch[:, 1:].flatten())
+def _recent(losses: list[float]) -> float:
+    return sum(losses[-50:]) / len(losses[-50:])
 
 
 def _save_adapter(adapted: Any, folder: Path) -> None:

@@ -16,10 +16,15 @@ def silent(stage: str, done: int, total: int, note: str) -> None:
 
 
 def record(
-    command: str, flags: dict[str, Any], data: dict[str, Any], device: torch.device, metrics: dict[str, float]
+    command: str,
+    flags: dict[str, Any],
+    data: dict[str, Any],
+    device: torch.device,
+    metrics: dict[str, float],
+    *arguments: str,
 ) -> dict[str, Any]:
     """An entry of a card's `made_by`. The command spells out every setting, since defaults may change."""
-    words = ["foreword", command]
+    words = ["foreword", *command.split(), *arguments]
     for name, value in flags.items():
         if value is not None and value is not False:
             words.append("--" + name.replace("_", "-"))
@@ -29,7 +34,7 @@ def record(
         "command": shlex.join(words),
         "data": data,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "seed": flags["seed"],
+        "seed": flags.get("seed"),
         "versions": {name: version(name) for name in ("foreword", "torch", "transformers")},
         "metrics": {name: round(value, 4) for name, value in metrics.items()},
     }

@@ -1,44 +1,53 @@
 """Keeps samples on disk as they are drawn: sampling is nearly all of distillation's cost."""
 
+import hashlib
+import json
+import math
+import os
+import random
+import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from ..decoding.pretrained import end_tokens, start_token, weights_digest
-from ..decoding.sampler import draw
+from ..decoding.sampler import Sampler
 from ..hmm.samples import Samples
 from ..settings import home
-from .record import Progress
 
-FORMAT = 1  # raise it when `draw` or the batch's size changes
+FORMAT = 2  # raise it when `Sampler` or the batch's size changes
 ROWS, LENGTH = 128, 64  # of one batch
+_PROMPTS = 16  # in one batch, at most
 
 
-def cached_samples(network: Any, tokenizer: Any, tokens: int, seed: int, progress: Progress) -> Samples:
-    """At least `tokens` tokens. Each batch has its own seed, so a stopped run resumes to the same result."""
-    folder = home() / "samples" / f"{FORMAT}-{weights_digest(network)}-{seed}"
-    folder.mkdir(parents=True, exist_ok=True)
-    start, ends = start_token(network, tokenizer), end_tokens(network, tokenizer)
-    length = min(LENGTH, getattr(network.config, "max_position_embeddings", LENGTH))
-    batches: list[Samples] = []
-    drawn = 0
-    while drawn < tokens:
-        progress("sampling", drawn, tokens, "")
-        path = folder / f"{len(batches):05}.safetensors"
-        if (batch := _read(path)) is None:
-            batch = draw(network, start, ends, ROWS, length, (seed * 1_000_003 + len(batches)) % 2**63)
-            save_file(asdict(batch), path)
-        batches.append(batch)
-        drawn += len(batch.tokens)
-    progress("sampling", tokens, tokens, "")
-    return Samples.join(batches)
+class SampleCache:
+    """Numbered batches. Each has its own seed, so it is the same whoever draws it, and whenever."""
+
+    def __init__(self, sampler: Sampler, prompts: list[list[int]], seed: int) -> None:
+        self._sampler, self._seed = sampler, seed
+        self._prompts = random.Random(seed).sample(prompts, len(prompts))
+        key = hashlib.sha256(json.dumps([prompts, sampler.top]).encode()).hexdigest()[:8]
+        self.folder = home() / "samples" / f"{FORMAT}-{sampler.lm.digest}-{key}-{seed}"
+
+    def batch(self, number: int, deadline: float = math.inf) -> Samples:
+        """One that `deadline` cuts short is not kept."""
+        path = self.folder / f"{number:05}.safetensors"
+        if (samples := _read(path)) is None:
+            count = min(_PROMPTS, len(self._prompts))
+            prompts = [self._prompts[(number * count + at) % len(self._prompts)] for at in range(count)]
+            length = min(LENGTH, (self._sampler.lm.context or 1 << 30) - max(map(len, prompts)) + 1)
+            seed = (self._seed * 1_000_003 + number) % 2**63
+            samples = self._sampler.draw(prompts, ROWS // count, length, seed, deadline)
+            if time.monotonic() < deadline:
+                self.folder.mkdir(parents=True, exist_ok=True)
+                save_file(asdict(samples), draft := path.with_suffix(f".{os.getpid()}"))
+                draft.replace(path)
+        return samples
 
 
 def _read(path: Path) -> Samples | None:
     try:
         return Samples(**load_file(path))
-    except (OSError, SafetensorError):  # absent, or cut short by a kill
+    except (OSError, SafetensorError):  # absent or damaged
         return None

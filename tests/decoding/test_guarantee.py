@@ -15,6 +15,7 @@ from foreword.constraints.tokens import machine
 from foreword.constraints.tokens.guarantee import Guarantee
 from foreword.constraints.tokens.horizon import Horizon
 from foreword.decoding import Generator, factors
+from foreword.decoding.model import Model
 from foreword.errors import TooComplex, Unsatisfiable
 from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
 
@@ -80,7 +81,7 @@ def run_case(seed, small, monkeypatch):
             patch.setattr(machine, "lifted", lambda part, i, v: None if i == skipped else lifted(part, i, v))
         try:
             choices = (
-                Generator("tiny", model, tiny.random_hmm(seed, len(words)))
+                Generator(Model("tiny", model, tiny.random_hmm(seed, len(words))))
                 .generate(prompt, source, **fields)
                 .choices
             )

@@ -26,18 +26,21 @@ def test_sentencepiece_text_is_what_the_tokenizer_decodes(llama, tiny_folder, fi
 
 
 def test_a_chat_completion_follows_the_template_not_the_prompt(llama):
-    assert llama._lm.encode("Hi", True)[0] == "<s>user: Hi<|end|><s>assistant:"
+    assert llama._model.lm.encode("Hi", True)[0] == "<s>user: Hi<|end|><s>assistant:"
     assert llama.generate("Hi", {"regex": "dog", "include": ["dog"]}, chat=True).choices[0].text == "dog"
 
 
 def test_every_end_token_ends_a_text_and_padding_is_never_written(llama):
-    vocabulary = llama._lm.vocabulary
+    vocabulary = llama._model.lm.vocabulary
     assert len(vocabulary) == 384 and vocabulary.end_tokens == [2, 350]
     assert not any(vocabulary.spellings[350:]) and not any(vocabulary.spellings[:3])
 
 
 def test_logprob_over_the_cache_equals_one_full_pass(llama, tiny_folder):
-    network, prompt = AutoModelForCausalLM.from_pretrained(tiny_folder), llama._lm.encode("A child", False)[1]
+    network, prompt = (
+        AutoModelForCausalLM.from_pretrained(tiny_folder),
+        llama._model.lm.encode("A child", False)[1],
+    )
     for choice in llama.generate("A child", RULE, beams=5, n=5).choices:
         with torch.no_grad():
             logits = network(torch.tensor([prompt + choice.token_ids])).logits[0, len(prompt) - 1 : -1]
@@ -57,7 +60,7 @@ def test_the_first_use_makes_an_hmm_once_and_says_how_to_get_a_better_one(
 ):
     Generator.load(tiny_folder)
     assert "foreword distill" in caplog.text and len(list(home.glob("first-use/*"))) == 1
-    monkeypatch.delattr(first_use, "draw")
+    monkeypatch.delattr(first_use, "Sampler")
     assert Generator.load(tiny_folder).generate("", include("dog")).choices[0].matches
 
 

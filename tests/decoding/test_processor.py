@@ -1,7 +1,8 @@
 import pytest
 import torch
 from foreword.constraints import check, ends_with, exclude, include
-from foreword.decoding import ConstraintLogitsProcessor, Generator
+from foreword.decoding import ConstraintLogitsProcessor, Generator, store
+from foreword.decoding.pretrained import load_pretrained
 from foreword.errors import InvalidRequest, Unsatisfiable
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -66,11 +67,8 @@ def test_one_processor_serves_calls_in_turn_even_on_its_own_output(parts):
 
 
 def test_it_agrees_with_the_generator_on_real_gpt2(gpt2):
-    rule, network, tokenizer = (
-        include("winter", "lake") & exclude("cold"),
-        gpt2._lm.network,
-        gpt2._lm.tokenizer,
-    )
+    rule = include("winter", "lake") & exclude("cold")
+    network, tokenizer = load_pretrained(store.find("gpt2"), torch.device("cpu"))
     tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
     processor = ConstraintLogitsProcessor(gpt2, rule, 12, strength=1)
     found = dict(completions(network, tokenizer, ["The weather is", "We"], processor, 12, do_sample=False))

@@ -1,0 +1,25 @@
+"""The flags for a request's decoding fields, which `generate` and `eval` share."""
+
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+
+def flag(help: str, *names: str) -> Any:
+    return Option(*names, help=help, rich_help_panel="Decoding")
+
+
+MaxTokens = Annotated[int | None, flag("Default: 32.")]
+MinTokens = Annotated[int | None, flag("Default: 0.")]
+Decoding = Annotated[Literal["sample", "greedy", "beam"] | None, flag("Default: the model's.")]
+Beams = Annotated[int | None, flag("The width of beam search.")]
+Temperature = Annotated[float | None, flag("Lower is more predictable; 0 is greedy.")]
+TopP = Annotated[float | None, flag("Sample from this much of the probability.")]
+TopK = Annotated[int | None, flag("Sample from this many tokens; 0 for all.")]
+Seed = Annotated[int | None, flag("Makes sampling repeatable.")]
+RepetitionPenalty = Annotated[float | None, flag("Above 1 discourages tokens already used.")]
+Stop = Annotated[list[str] | None, flag("End before this string, once the constraint holds.")]
+Combine = Annotated[Literal["bayes", "geometric"] | None, flag("How the HMM joins the model.")]
+Weight = Annotated[float | None, flag("The HMM's share of the geometric mean.")]
+Strength = Annotated[float | None, flag("1 is Bayes' rule; less lets keywords come later.")]
+Chat = Annotated[bool | None, flag("Put the prompt in the model's chat template.", "--chat")]

@@ -1,0 +1,46 @@
+"""Puts a stored model's parts together in memory."""
+
+from pathlib import Path
+
+import torch
+
+from ..errors import InvalidRequest, NotFound
+from ..hmm.dense import DenseHmm
+from . import store
+from .first_use import first_use_hmm
+from .hmm_sources import read_hmm
+from .language_model import HuggingFaceModel
+from .model import Model
+from .reranking import Reranker
+from .template import Template
+
+
+def load_model(
+    stored: store.StoredModel, device: torch.device, backend: str | None = None, hmm_file: Path | None = None
+) -> Model:
+    """`hmm_file` stands in for the model's own."""
+    if backend not in (None, "sparse", "dense"):
+        raise InvalidRequest("must be 'sparse' or 'dense'", "backend")
+    judge = reranker_of(stored)
+    lm, hmm_file = HuggingFaceModel.load(stored, device), hmm_file or stored.part(store.HMM)
+    hmm = read_hmm(hmm_file, lm.vocabulary) if hmm_file else first_use_hmm(stored.name, lm)
+    if isinstance(hmm, DenseHmm) and backend == "sparse":
+        raise InvalidRequest(f"the HMM of {stored.name} is stored dense", "backend")
+    if isinstance(hmm, DenseHmm) or backend == "dense":
+        hmm = DenseHmm.of(hmm, device)
+    reranker = None
+    if judge:
+        judge_lm = lm if judge.name == stored.name else HuggingFaceModel.load(judge, device)
+        reranker = Reranker(judge_lm, template_of(judge, judge_lm))
+    return Model(stored.name, lm, hmm, stored.card.defaults, template_of(stored, lm), reranker)
+
+
+def reranker_of(stored: store.StoredModel) -> store.StoredModel | None:
+    try:
+        return None if stored.card.reranker is None else store.find(stored.card.reranker)
+    except NotFound as error:
+        raise NotFound(f"the reranker of {stored.name} is missing: {error.message}", "model") from error
+
+
+def template_of(stored: store.StoredModel, lm: HuggingFaceModel) -> Template | None:
+    return Template(stored.card.template, lm) if stored.card.template else None

@@ -1,0 +1,20 @@
+"""A loaded model: a language model with all that steers it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..hmm.base import Hmm
+from .language_model import LanguageModel
+from .reranking import Reranker
+from .template import Template
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    lm: LanguageModel
+    hmm: Hmm
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    template: Template | None = None
+    reranker: Reranker | None = None

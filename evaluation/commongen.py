@@ -1,0 +1,105 @@
+"""Writes a sentence for each of CommonGen's inputs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..decoding import store
+from ..decoding.batching import run_all
+from ..decoding.hmm_sources import find_hmm
+from ..decoding.job import Job
+from ..decoding.loading import load_model, reranker_of
+from ..decoding.pretrained import choose_device, pinned
+from ..decoding.request import Request, in_effect, settle
+from ..decoding.template import fill
+from ..errors import ForewordError, InvalidRequest
+from ..files import sha256_of
+from .commongen_data import Example
+from .results import Results
+
+
+@dataclass(frozen=True)
+class System:
+    """What writes the sentences."""
+
+    model: str
+    fields: dict[str, Any]  # of each request; `prompt` may hold {keywords}
+    hmm: str | None = None
+    rerank: str | None = None  # "none" switches the model's own reranker off
+    preset: str | None = None
+    device: str | None = None
+    backend: str | None = None
+
+
+def write_sentences(
+    system: System, examples: list[Example], out: Path | None, progress: Callable[[str, int, int, str], None]
+) -> Results:
+    stored = _stored(system)
+    request = settle(Request.read(system.fields), stored.card.defaults)
+    if request.decoding != "beam":
+        if system.rerank not in (None, "none"):
+            raise InvalidRequest(
+                f"applies only when decoding is 'beam', and here it is {request.decoding!r}", "rerank"
+            )
+        stored = replace(stored, card=stored.card.model_copy(update={"reranker": None}))
+    hmm_file = stored.part(store.HMM) if system.hmm is None else find_hmm(system.hmm)
+    model, judge = (
+        load_model(stored, choose_device(system.device), system.backend, hmm_file),
+        reranker_of(stored),
+    )
+    settings = {
+        "model": _identity(stored),
+        "hmm": {"states": model.hmm.states, "sha256": hmm_file and sha256_of(hmm_file)},
+        "reranker": judge and _identity(judge),
+        **in_effect(request),
+    }
+    results = Results(out, settings)
+    waiting = [example for example in examples if example.concepts not in results.texts]
+
+    def jobs() -> Iterator[Job]:
+        for example in waiting:
+            fields = {"constraints": {"include": list(example.concepts), "inflect": True}}
+            fields |= {"prompt": fill(request.prompt, example.concepts)}
+            seed = {} if request.seed is None else {"seed": request.seed + example.rows[0]}
+            yield Job(model, Request.read(system.fields | fields | seed))
+
+    progress("writing", done := len(examples) - len(waiting), len(examples), "")
+    for place, outcome in run_all(jobs()):
+        if isinstance(outcome, ForewordError):
+            raise type(outcome)(
+                f"for {' '.join(waiting[place].concepts)!r}: {outcome.message}", outcome.param
+            )
+        if isinstance(outcome, Exception):
+            raise outcome
+        results.add(waiting[place].concepts, outcome.choices[0].text.strip())
+        progress("writing", done := done + 1, len(examples), "")
+    return results
+
+
+def _stored(system: System) -> store.StoredModel:
+    stored, changes = store.find(system.model), dict[str, Any]()
+    if system.rerank is not None:
+        changes["reranker"] = None if system.rerank == "none" else store.find(system.rerank).name
+    if system.preset == "gelato":  # as the model's defaults, so that flags outrank it
+        combine = "geometric" if stored.card.template else "bayes"
+        changes["defaults"] = {
+            "decoding": "beam",
+            "beams": 128,
+            "max_tokens": 32,
+            "combine": combine,
+            "weight": 0.3,
+        }
+    return replace(stored, card=stored.card.model_copy(update=changes))
+
+
+def _identity(stored: store.StoredModel) -> dict[str, Any]:
+    """A model from the hub is fixed by its revision, and any other weights by their hashes."""
+    card, base = pinned(stored.card), Path(stored.card.base)
+    folders = [base if base.is_dir() else None, stored.part(store.NETWORK), stored.part(store.ADAPTER)]
+    files = [file for folder in folders if folder for file in sorted(folder.glob("*.safetensors"))]
+    return {
+        "name": stored.name,
+        **card.model_dump(include={"base", "revision", "template"}),
+        "sha256": {f"{file.parent.name}/{file.name}": sha256_of(file) for file in files},
+    }

@@ -1,0 +1,156 @@
+"""Reads CommonGen, or any keywords with sentences, in the forms in which it is published."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import InvalidFile, NotFound
+from ..files import read_lines
+
+HUB_DATA_SET, _HUB_FILES = "allenai/common_gen", "*validation*.parquet"
+_ALIGNED = re.compile(r"(.*)\.(src_alpha|cs_str|src|tgt)\.txt(\.gz)?")
+_REFERENCES = ("references", "scene", "target", "text")  # the first one present counts
+
+
+@dataclass
+class Example:
+    concepts: tuple[str, ...]
+    references: list[str]
+    rows: list[int]  # where it stands in its file, from 0: a line-aligned file has a row for each reference
+
+
+Row = tuple[tuple[str, ...], list[str]]  # concepts, references
+
+
+def read_examples(path: Path) -> list[Example]:
+    """`path` is a JSON or JSON Lines file, either of two line-aligned files, or their folder (for dev)."""
+    if path.is_dir():
+        path = _dev_split(path)
+    lines = read_lines(path)
+    if not lines:
+        raise InvalidFile(f"{path} holds no examples")
+    if is_json(path, lines):
+        if examples := _grouped(_row(record, place) for place, record in json_records(path, lines)):
+            return examples
+        raise InvalidFile(f"{path} holds no examples")
+    return _grouped(_aligned_rows(path))
+
+
+def public_dev_set() -> list[Example]:
+    from huggingface_hub import snapshot_download
+    from pyarrow.parquet import read_table
+
+    advice = "give a copy with --data"
+    try:
+        folder = Path(snapshot_download(HUB_DATA_SET, repo_type="dataset", allow_patterns=_HUB_FILES))
+    except Exception as error:  # the hub's client raises those of its HTTP library too
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise NotFound(f"cannot download {HUB_DATA_SET} ({cause}); {advice}") from error
+    records = [record for file in sorted(folder.rglob(_HUB_FILES)) for record in read_table(file).to_pylist()]
+    if not records:
+        raise NotFound(f"{HUB_DATA_SET} has no file like {_HUB_FILES}; {advice}")
+    return _grouped(_row(record, HUB_DATA_SET) for record in records)
+
+
+def describe(path: Path | None, examples: list[Example]) -> dict[str, Any]:
+    """Enough to recognise the inputs that were scored."""
+    digest = hashlib.sha256(json.dumps([(e.concepts, e.references) for e in examples]).encode()).hexdigest()
+    return {
+        "inputs": len(examples),
+        "data": {"source": path.name if path else HUB_DATA_SET, "sha256": digest},
+    }
+
+
+def is_json(path: Path, lines: list[tuple[int, str]]) -> bool:
+    return bool(
+        {".json", ".jsonl"} & set(path.suffixes[-2:]) or re.match(r'\[?\s*(\{\s*("|$)|$)', lines[0][1])
+    )
+
+
+def json_records(path: Path, lines: list[tuple[int, str]]) -> list[tuple[str, Any]]:
+    """The items of a JSON list or the lines of JSON Lines, each with the words that locate it."""
+    whole, records = lines[0][1].startswith("["), []
+    for at, text in [(0, "\n".join(line for _, line in lines))] if whole else enumerate(t for _, t in lines):
+        try:
+            records.append((f"{path}, line {lines[at][0]}", json.loads(text)))
+        except json.JSONDecodeError as error:
+            number = lines[at + error.lineno - 1][0]
+            raise InvalidFile(f"{path}, line {number}: not JSON ({error.msg})") from error
+    return [(f"{path}, item {at}", item) for at, item in enumerate(records[0][1], 1)] if whole else records
+
+
+def concepts_of(record: Any, place: str) -> tuple[str, ...]:
+    found = record.get("concepts", record.get("concept_set")) if isinstance(record, dict) else None
+    concepts = _split(found) if isinstance(found, str) else found
+    if not _are_texts(concepts) or not concepts or not all(concept.strip() for concept in concepts):
+        raise InvalidFile(f"{place}: needs 'concepts', a list of words")
+    return tuple(concept.strip() for concept in concepts)
+
+
+def references_of(record: Any, place: str) -> list[str]:
+    if not isinstance(record, dict):
+        raise InvalidFile(f"{place}: must be a JSON object")
+    name = next((name for name in _REFERENCES if record.get(name)), None)
+    references = [] if name is None else [record[name]] if isinstance(record[name], str) else record[name]
+    if not _are_texts(references):
+        raise InvalidFile(f"{place}: {name!r} must be a sentence or a list of sentences")
+    return [text.strip() for text in references if text.strip()]
+
+
+def _row(record: Any, place: str) -> Row:
+    return concepts_of(record, place), references_of(record, place)
+
+
+def _are_texts(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
+
+
+def _split(line: str) -> tuple[str, ...]:
+    """`field look stand`, or `field_N#look_V#stand_V`."""
+    return tuple(re.sub(r"_[NV]$", "", concept) for concept in re.findall(r"[^#,\s]+", line))
+
+
+def _dev_split(folder: Path) -> Path:
+    for pattern in ("*dev.src_alpha.txt*", "*dev.src.txt*", "*validation*.json*", "*dev*.json*"):
+        if found := sorted(folder.glob(pattern)):
+            return found[0]
+    raise InvalidFile(f"{folder} holds no dev split, such as commongen.dev.src_alpha.txt; name a file")
+
+
+def _aligned_rows(path: Path) -> Iterator[Row]:
+    """A file of concepts with no partner is read as inputs without references."""
+    name = _ALIGNED.fullmatch(path.name)
+    source, target = path, None
+    if name and name[2] == "tgt":
+        source, target = _partner(path, name[1], "src_alpha", "src", "cs_str"), path
+    elif name:
+        target = _partner(path, name[1], "tgt")
+    if source is None:
+        raise InvalidFile(f"{path} holds sentences, and no .src_alpha.txt with their concepts is beside it")
+    concepts, sentences = read_lines(source), read_lines(target) if target else []
+    if target and (odd := {number for number, _ in concepts} ^ {number for number, _ in sentences}):
+        raise InvalidFile(f"{source} and {target} are not aligned: only one of them has a line {min(odd)}")
+    for at, (number, line) in enumerate(concepts):
+        yield (
+            concepts_of({"concepts": line}, f"{source}, line {number}"),
+            [sentences[at][1]] if target else [],
+        )
+
+
+def _partner(path: Path, stem: str, *kinds: str) -> Path | None:
+    names = (f"{stem}.{kind}.txt{packed}" for kind in kinds for packed in ("", ".gz"))
+    return next((path.with_name(name) for name in names if path.with_name(name).is_file()), None)
+
+
+def _grouped(rows: Iterable[Row]) -> list[Example]:
+    """The same concepts in another order are another input, as in the published counts."""
+    examples: dict[tuple[str, ...], Example] = {}
+    for at, (concepts, references) in enumerate(rows):
+        example = examples.setdefault(concepts, Example(concepts, [], []))
+        example.references += references
+        example.rows.append(at)
+    return list(examples.values())

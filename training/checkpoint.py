@@ -1,0 +1,46 @@
+"""A run's state on disk, so that the same command resumes after any stop, `kill -9` too."""
+
+import hashlib
+import json
+import pickle
+import shutil
+import time
+from typing import Any
+
+import torch
+
+from ..settings import home
+
+FORMAT = 1
+SECONDS_BETWEEN = 30.0
+
+
+class Checkpoint:
+    """`settings` is all that decides the run's result: with any of them changed, a run starts afresh."""
+
+    def __init__(self, name: str, settings: Any) -> None:
+        digest = hashlib.sha256(json.dumps([FORMAT, settings], default=str).encode()).hexdigest()
+        self.folder = home() / "checkpoints" / f"{name}-{digest[:12]}"
+        self._due = time.monotonic() + SECONDS_BETWEEN
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._due
+
+    def load(self) -> dict[str, Any]:
+        """Empty if there is none that can be read."""
+        try:
+            return torch.load(self.folder / "state.pt", map_location="cpu", weights_only=True)
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+            return {}
+
+    def save(self, state: dict[str, Any]) -> None:
+        started = time.monotonic()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        torch.save(state, draft := self.folder / "draft.pt")
+        draft.replace(self.folder / "state.pt")
+        now = time.monotonic()
+        self._due = now + max(SECONDS_BETWEEN, 20 * (now - started))  # a large state is saved less often
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)

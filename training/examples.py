@@ -1,0 +1,58 @@
+"""Texts as the batches that fine-tuning reads."""
+
+import random
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+
+from ..decoding.pretrained import end_tokens, start_token
+from ..errors import InvalidRequest
+
+MAX_LENGTH = 256  # tokens; a longer line is trained in pieces
+IGNORED = -100
+
+
+class Row(NamedTuple):
+    tokens: list[int]
+    given: int  # how many of them are only read, and not predicted
+
+
+def rows_of(texts: list[str], prefaces: list[str], network: Any, tokenizer: Any) -> list[Row]:
+    """Each text between the start token with its preface, and the end token."""
+    start, end = start_token(network, tokenizer), end_tokens(network, tokenizer)[0]
+    length = min(MAX_LENGTH, getattr(network.config, "max_position_embeddings", MAX_LENGTH))
+    encoded = (
+        tokenizer(part, add_special_tokens=False, verbose=False).input_ids for part in (prefaces, texts)
+    )
+    rows = []
+    for number, (preface, text) in enumerate(zip(*encoded, strict=True), 1):
+        if len(preface) >= length:
+            raise InvalidRequest(f"the keywords of example {number} pass {length} tokens", "data")
+        tokens = [start, *preface, *text, end]
+        for at in range(0, len(tokens) - 1, length):
+            rows.append(Row(tokens[at : at + length + 1], 1 if at else 1 + len(preface)))
+    return rows
+
+
+def batches(rows: list[Row], size: int, rng: random.Random) -> Iterator[list[Row]]:
+    """Endless. Rows of like length go together, so little is padding."""
+    while True:
+        ordered = sorted(rows, key=lambda row: (len(row.tokens), rng.random()))
+        epoch = [ordered[at : at + size] for at in range(0, len(ordered), size)]
+        rng.shuffle(epoch)
+        yield from epoch
+
+
+def summed_loss(network: Any, rows: list[Row]) -> torch.Tensor:
+    """-log p of the predicted tokens. Padding is on the right, where causal attention never looks."""
+    length, first = max(len(row.tokens) for row in rows), min(row.given for row in rows)
+    padded = torch.tensor([row.tokens + [IGNORED] * (length - len(row.tokens)) for row in rows])
+    targets = padded.masked_fill(torch.arange(length) < torch.tensor([[row.given] for row in rows]), IGNORED)
+    inputs = padded[:, :-1].clamp(min=0).to(network.device)
+    logits = network(input_ids=inputs, use_cache=False, logits_to_keep=length - first).logits
+    return torch.nn.functional.cross_entropy(
+        logits[:, first - length :].flatten(0, 1),
+        targets[:, first:].flatten().to(inputs.device),
+        reduction="sum",
+    )
