@@ -63,7 +63,7 @@ def commongen(
     device: Device = None,
     backend: Backend = None,
 ) -> None:
-    """CommonGen: a sentence from three to five concepts. BLEU, ROUGE-L, CIDEr, SPICE, coverage and success."""
+    """CommonGen: a sentence from a few concepts. BLEU, ROUGE-L, CIDEr, SPICE, coverage and success."""
     given = {name: value for name, value in locals().items() if value is not None and name not in _SCORING}
     if predictions and given:
         raise InvalidRequest("applies to a model's run, and --predictions runs none", next(iter(given)))

@@ -1,7 +1,7 @@
 """Attention for many texts in one pass, whose keys and values are written once and never copied.
 
 The new tokens of all texts go through the network as one sequence. Each token has a slot in its run's pool,
-and a text is the list of its tokens' slots, so beams share their prompt and whatever else they have in common.
+and a text is the list of its tokens' slots, so beams share their prompt and any other common start.
 """
 
 import math

@@ -18,6 +18,8 @@ def beam_search(stepper: Stepper, logits: np.ndarray, wanted: int) -> Decoder:
                 finished[text.spelled] = text
         best = sorted(finished.values(), key=lambda text: -text.score)[:wanted]
         running = [(parent, text) for parent, text in extended if not text.finish]
+        if len(best) == wanted:  # `history` only falls, so these could never be among the best
+            running = [(parent, text) for parent, text in running if text.history >= best[-1].score]
         # A running beam's score estimates the sum over all its endings, so no single one should beat it.
         if not running or (len(best) == wanted and running[0][1].score < best[-1].score):
             return best

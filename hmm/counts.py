@@ -4,8 +4,9 @@ Every token that the language model might have written at a position is counted 
 text. The likeliest weigh their probability, and the drawn token stands for the tail when it is not among
 them. What followed the drawn token then corrects which states it is shared between:
 
-    count(k → j at t) += hindsight · α_{t-1}(k) · A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
-    β_{t-1}(k) = Σ_x weight(x) · p(x | k) / p(x | x_<t)  +  reach · Σ_j A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
+    c_t(k, j) = A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
+    count(k → j) += hindsight · α_{t-1}(k) · c_t(k, j)
+    β_{t-1}(k) = Σ_x weight(x) · p(x | k) / p(x | x_<t)  +  reach · Σ_j c_t(k, j)
 
 With both factors 1 this is forward-backward on plain text, and an unbiased estimate of it on soft targets.
 """
@@ -110,7 +111,7 @@ def _count_each_token(
     counts: np.ndarray,
     emitted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the first term of each β [N, K], scaled so that α · β = 1, and whether a token is in the tail."""
+    """Returns β's first term [N, K], shifted so that α · β = 1, and whether each token is in the tail."""
     size, top, wide = len(width), top_tokens.shape[1], np.uint64(moves.shape[1])
     betas, in_tail = np.zeros((len(tokens), size), np.float32), np.ones(len(tokens), np.bool_)
     reached, chances, flat = np.empty(size, np.float32), np.empty(size, np.float32), moves.reshape(-1)

@@ -62,7 +62,7 @@ def maximise(counts: DenseCounts, recipe: Recipe) -> DenseHmm:
 
 
 def _forward(hmm: DenseHmm, columns: list[torch.Tensor]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
-    """For each position: p(state | tokens up to it) [texts, H], and p(its token | those before) [texts, 1]."""
+    """By position: p(state | tokens up to it) [texts, H], and p(its token | those before) [texts, 1]."""
     alphas, totals = list[torch.Tensor](), list[torch.Tensor]()
     for tokens in columns:
         belief = alphas[-1][: len(tokens)] @ hmm.transitions if alphas else hmm.tensor(hmm.initial)

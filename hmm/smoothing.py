@@ -49,10 +49,12 @@ def _factorise(counts: np.ndarray, targets: np.ndarray, prior: float) -> tuple[n
 
 
 def _emissions(counts: np.ndarray, groups: np.ndarray, recipe: Recipe) -> np.ndarray:
-    def by_group(values: np.ndarray) -> np.ndarray:
-        return np.stack([np.bincount(groups, column) for column in values.T], axis=1)[groups]
-
-    seen, usual = counts.sum(1, keepdims=True), by_group(counts + 1e-3)
+    seen, usual = counts.sum(1, keepdims=True), by_group(counts + 1e-3, groups)
     shares = (counts + recipe.shrinkage * usual / usual.sum(1, keepdims=True)) / (seen + recipe.shrinkage)
     smoothed = (seen + recipe.floor) * shares
-    return (smoothed / by_group(smoothed)).astype(np.float32)
+    return (smoothed / by_group(smoothed, groups)).astype(np.float32)
+
+
+def by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """[V, K]: for each token, the sum of `values` [V, K] over its group."""
+    return np.stack([np.bincount(groups, column) for column in values.T], axis=1)[groups]

@@ -1,81 +1,142 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import tiny
 import torch
+from foreword.hmm import dense_em, em
 from foreword.hmm.counts import expected_counts
-from foreword.hmm.em import Recipe, fit, token_frequency
+from foreword.hmm.dense import DenseHmm
 from foreword.hmm.groups import group_tokens
+from foreword.hmm.latent import dense_start, sparse_start
+from foreword.hmm.recipe import Recipe
 from foreword.hmm.samples import Samples
+from foreword.hmm.sparsify import sparsify
+
+CPU = torch.device("cpu")
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+TEXTS = [[1, 4, 2, 6, 1], [3], [0, 5, 5], [2, 2, 6, 0]]
+UNSMOOTHED = Recipe(discount=0, drawn_discount=0, prior=1e-9, shrinkage=1e-9, floor=0)
 
 
 def enumerated(hmm, tokens):
-    """(transition counts [H, H], emission counts [V, K], probability), over every path of states."""
+    """(initial [H], transition [H, H] and emission [V, K] counts, probability), over every path of states."""
     size, matrix = hmm.emissions.shape[1], hmm.transitions()
-    moves, emitted, total = np.zeros(matrix.shape), np.zeros(hmm.emissions.shape), 0
+    starts, moves, emitted = np.zeros(len(matrix)), np.zeros(matrix.shape), np.zeros(hmm.emissions.shape)
     for ks in itertools.product(range(size), repeat=len(tokens)):
         path = hmm.groups[tokens] * size + ks
         chance = hmm.initial[path[0]] * matrix[path[:-1], path[1:]].prod() * hmm.emissions[tokens, ks].prod()
+        starts[path[0]] += chance
         np.add.at(moves, (path[:-1], path[1:]), chance)
         np.add.at(emitted, (tokens, ks), chance)
-        total += chance
-    return moves / total, emitted / total, total
+    total = starts.sum()
+    return starts / total, moves / total, emitted / total, total
 
 
-def counted(hmm, samples, soft_share):
-    blocks = np.concatenate(
-        [hmm.blocks.transpose(1, 0, 3, 2), np.repeat(hmm.initial.reshape(1, 3, 1, 2), 2, 2)]
-    )
-    moves, emitted = np.zeros((2, *blocks.shape), np.float32), np.zeros(hmm.emissions.shape)
-    arrays = samples.tokens, samples.lengths, samples.top_tokens, samples.top_probs.astype(np.float32)
-    likelihoods = expected_counts(
-        *arrays, hmm.groups, blocks, hmm.emissions, soft_share, moves, emitted, hmm.width
-    )
-    return moves.sum(0)[:-1].transpose(0, 2, 1, 3).reshape(6, 6), emitted, likelihoods
-
-
-def sampled(hmm, rows, top):
+def sampled(hmm, rows, top, length=8):
     rng, chances = np.random.default_rng(0), tiny.next_token_function(hmm)
     tokens, distributions = [], []
     for _ in range(rows):
-        for length in range(8):
-            distributions.append(chances(tokens[len(tokens) - length :]))
+        for written in range(length):
+            distributions.append(chances(tokens[len(tokens) - written :]))
             tokens.append(rng.choice(len(hmm.groups), p=distributions[-1] / distributions[-1].sum()))
     distributions = np.array(distributions)
     likeliest = np.argsort(-distributions)[:, :top]
     probabilities = np.take_along_axis(distributions, likeliest, 1).astype(np.float16)
-    samples = Samples(np.int32(tokens), np.full(rows, 8, np.int32), np.int32(likeliest), probabilities)
-    return samples, distributions
+    text = Samples.of_text(np.reshape(tokens, (rows, length)).tolist())
+    return replace(text, top_tokens=np.int32(likeliest), top_probs=probabilities), distributions
 
 
 def test_forward_backward_equals_enumeration():
-    hmm, texts = tiny.random_hmm(0, 7), [[1, 4, 2, 6, 1], [3], [0, 5, 5]]
-    moves, emitted, (likelihood, _) = counted(hmm, Samples.of_text(texts), 0.0)
-    expected = [enumerated(hmm, text) for text in texts]
-    np.testing.assert_allclose(moves, sum(e[0] for e in expected), atol=1e-5)
-    np.testing.assert_allclose(emitted, sum(e[1] for e in expected), atol=1e-5)
-    assert likelihood == pytest.approx(sum(np.log(e[2]) for e in expected), rel=1e-5)
+    hmm, samples = tiny.random_hmm(0, 7), Samples.of_text(TEXTS)
+    starts, moves, emitted, chances = zip(*(enumerated(hmm, text) for text in TEXTS), strict=True)
+    counts = expected_counts(hmm, [samples])
+    np.testing.assert_allclose(counts.moves.sum(0)[:7], np.vstack([sum(moves), sum(starts)]), atol=1e-5)
+    np.testing.assert_allclose(counts.emitted, sum(emitted), atol=1e-5)
+    assert em.log_likelihood(hmm, [samples]) == pytest.approx(np.log(chances).sum() / 13, rel=1e-5)
 
 
 def test_soft_targets_stand_for_the_whole_distribution():
     hmm = tiny.random_hmm(1, 7)
     samples, distributions = sampled(hmm, 300, top=3)
-    _, emitted, (_, likelihood) = counted(hmm, samples, 1.0)
-    np.testing.assert_allclose(emitted.sum(1), token_frequency(samples, 7, floor=0), rtol=1e-4)
+    emitted = expected_counts(hmm, [samples]).emitted
+    np.testing.assert_allclose(emitted.sum(1), samples.frequency(7), rtol=1e-4)
     np.testing.assert_allclose(emitted.sum(1) / 2400, distributions.mean(0), atol=0.015)
-    assert likelihood == pytest.approx((distributions * np.log(distributions)).sum(), rel=0.03)
+    entropy = -(distributions * np.log(distributions)).sum(1).mean()
+    assert em.log_likelihood(hmm, [samples]) == pytest.approx(-entropy, rel=0.03)
+
+
+@pytest.mark.parametrize("top", [2, 7])
+def test_soft_counts_average_to_those_of_forward_backward(top):
+    # Over every text of three tokens, weighted by its probability under another model.
+    hmm, teacher = tiny.random_hmm(2, 7), tiny.next_token_function(tiny.random_hmm(3, 7))
+    soft, exact = 0, 0
+    for text in map(list, itertools.product(range(7), repeat=3)):
+        distributions = np.array([teacher(text[:at]) for at in range(3)])
+        likeliest = np.argsort(-distributions)[:, :top].astype(np.int32)
+        probabilities = np.take_along_axis(distributions, likeliest, 1).astype(np.float16)
+        samples = replace(Samples.of_text([text]), top_tokens=likeliest, top_probs=probabilities)
+        weight = distributions[range(3), text].prod()
+        soft += weight * expected_counts(hmm, [samples]).moves.sum(0)[:6]
+        exact += weight * enumerated(hmm, text)[1]
+    np.testing.assert_allclose(soft, exact, atol=2e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_dense_em_equals_sparse_em(device, monkeypatch):
+    monkeypatch.setattr(dense_em, "_BATCH_FLOATS", 600)  # several batches
+    rng = np.random.default_rng(0)
+    parts = [Samples.of_text([rng.integers(7, size=rng.integers(1, 9)).tolist() for _ in range(40)])]
+    sparse = tiny.random_hmm(0, 7)
+    dense, curve = DenseHmm.of(sparse, torch.device(device)), []
+    for _ in range(5):
+        sparse, dense = em.step(sparse, parts, UNSMOOTHED), em.step(dense, parts, UNSMOOTHED)
+        curve.append(em.log_likelihood(dense, parts))
+        assert curve[-1] == pytest.approx(em.log_likelihood(sparse, parts), rel=1e-5)
+    expected = DenseHmm.of(sparse, CPU)
+    np.testing.assert_allclose(dense.initial, expected.initial, atol=1e-5)
+    torch.testing.assert_close(dense.transitions.cpu(), expected.transitions, atol=1e-5, rtol=0)
+    torch.testing.assert_close(dense.emissions.cpu(), expected.emissions, atol=1e-5, rtol=0)
+    assert curve == sorted(set(curve))
 
 
 def test_em_learns_what_only_hidden_states_can_carry():
     # Token 0 is followed by whichever of 1 and 2 did not come before it. Token 3 is never seen.
-    samples = Samples.of_text([[1, 0, 2, 0] * 5] * 200)
-    held_out, train = samples.split(10)
-    groups = np.arange(4, dtype=np.int32)
-    bigram, hidden = (fit(train, held_out, groups, size, 0, Recipe(rank=1)) for size in (1, 2))
-    assert bigram[1] == pytest.approx(np.log(0.5) * 9 / 20, abs=0.03) and hidden[1] > -0.03
-    chances = np.exp(hidden[0].log_next(hidden[0].belief_after([1, 0])[None])[0])
+    held_out, train = Samples.of_text([[1, 0, 2, 0] * 5] * 200).split(20)
+    groups, recipe = np.arange(4, dtype=np.int32), Recipe(rank=1)
+    bigram, hidden = (
+        em.fit(sparse_start(train, groups, size, 0, recipe), [train], [held_out], recipe) for size in (1, 2)
+    )
+    assert max(bigram.curve) == pytest.approx(np.log(0.5) * 9 / 20, abs=0.03) and max(hidden.curve) > -0.03
+    assert len(bigram.curve) < 10, "held-out likelihood stops it"
+    chances = np.exp(hidden.best.log_next(hidden.best.belief_after([1, 0])[None])[0])
     assert chances.sum() == pytest.approx(1) and chances[2] > 0.97 and chances[3] > 0
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_hidden_states_give_a_start_that_has_learned_already(device):
+    text, recipe = Samples.of_text([[1, 0, 2, 0] * 5] * 200), Recipe(rank=1)
+    noise = np.random.default_rng(0).normal(0, 0.1, (4000, 4))
+    informed = replace(text, hidden=(np.tile(np.eye(4), (1000, 1)) + noise).astype(np.float16))
+    for start in (
+        lambda samples: sparse_start(samples, np.arange(4, dtype=np.int32), 2, 0, recipe),
+        lambda samples: dense_start(samples, 16, 4, 0, recipe, torch.device(device)),
+    ):
+        assert (
+            em.log_likelihood(start(informed), [text]) > -0.1 > -0.25 > em.log_likelihood(start(text), [text])
+        )
+
+
+def test_a_dense_hmm_made_sparse_predicts_nearly_the_same():
+    words, original = tiny.vocabulary(list("abcdefgh")), tiny.random_hmm(5, 9)
+    fitted = sparsify(DenseHmm.of(original, CPU), words, 9, 2, 400_000, seed=0).best
+    theirs, ours = tiny.next_token_function(original), tiny.next_token_function(fitted)
+    for prefix in ([], [1], [3, 8], [5, 2, 7]):
+        assert np.abs(theirs(prefix) - ours(prefix)).sum() < 0.1
 
 
 def test_groups_are_all_used_and_keep_families_apart():

@@ -1,0 +1,123 @@
+"""The quick ways through a network, against the network as `transformers` runs it."""
+
+import copy
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from foreword.decoding import attention, packing, store
+from foreword.decoding.batching import Batch, run_all
+from foreword.decoding.job import Job
+from foreword.decoding.language_model import HuggingFaceModel
+from foreword.decoding.pretrained import load_pretrained
+from foreword.decoding.request import Request
+from foreword.decoding.runs import PlainRun, SharedRun, read_together
+from foreword.decoding.sampler import Sampler
+from foreword.errors import Unsatisfiable
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+CPU = torch.device("cpu")
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+SIZES = {"vocab_size": 384, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+
+
+def random_network(kind, **more):
+    torch.manual_seed(0)
+    if kind in ("llama", "qwen2", "qwen3", "mistral"):
+        more |= {"num_key_value_heads": 2, "intermediate_size": 48}
+    config = AutoConfig.for_model(kind, **SIZES | more, initializer_range=0.2, eos_token_id=2, bos_token_id=1)
+    return AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
+
+
+def logits_after(network, tokens):
+    return network(torch.tensor([tokens], device=network.device)).logits[0, -1].cpu().numpy()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the second takes a GPU's path
+@pytest.mark.parametrize("kind", attention.ARCHITECTURES)
+def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
+    plain, rng = random_network(kind).to(device, dtype), np.random.default_rng(0)
+    network, texts = copy.deepcopy(plain), {}
+    assert attention.supports(network.config)
+    network.set_attn_implementation(attention.NAME)
+    for step in range(24):
+        if step in (0, 3, 4):  # a prompt joins the others' steps
+            prompt = rng.integers(384, size=1 + 2 * step).tolist()
+            texts[SharedRun(network, prompt)] = [prompt]
+        read_together(texts)
+        for run, rows in texts.items():
+            np.testing.assert_allclose(run.logits[-1], logits_after(plain, rows[-1]), atol=2e-4)
+            parents = rng.integers(len(rows), size=rng.integers(1, 9)).tolist()
+            tokens = rng.integers(384, size=len(parents)).tolist()
+            run.advance(parents, tokens)
+            texts[run] = [[*rows[parent], token] for parent, token in zip(parents, tokens, strict=True)]
+
+
+@pytest.mark.parametrize(("kind", "more"), [("llama", {}), ("mistral", {"sliding_window": 3})])
+def test_samples_hold_the_models_own_probabilities_and_states(kind, more, tiny_folder):
+    plain, prompts = random_network(kind, **more), [[1, 5], [7], [9, 9, 9]]
+    lm = HuggingFaceModel(copy.deepcopy(plain), AutoTokenizer.from_pretrained(tiny_folder))
+    assert isinstance(lm.begin([1]), SharedRun if kind == "llama" else PlainRun)
+    lm.vocabulary.end_tokens = list(range(70))  # so that texts, and whole runs, end early
+    sampler = Sampler(lm, top=4)
+    samples, at = sampler.draw(prompts, 3, 12, seed=0), 0
+    assert len(set(samples.lengths)) > 2
+    for row, length in enumerate(samples.lengths):
+        tokens, last = samples.tokens[at : at + length].tolist(), (at := at + length) - 1
+        assert min(tokens[:-1], default=70) >= 70 and (length == 12 or tokens[-1] < 70)
+        hidden = plain.model(torch.tensor([prompts[row // 3] + tokens[:-1]])).last_hidden_state[0, -1]
+        expected = plain.lm_head(hidden).softmax(0).topk(4)
+        assert samples.top_tokens[last].tolist() == expected.indices.tolist()
+        np.testing.assert_allclose(samples.top_probs[last], expected.values, rtol=2e-3)
+        np.testing.assert_allclose(samples.hidden[last], hidden @ sampler._axes, atol=1e-2)
+
+
+def test_half_width_weights_leave_gpt2_as_it_was(gpt2):
+    plain, tokenizer = load_pretrained(store.find("gpt2"), CPU)
+    tokens = tokenizer.encode("On Tuesday, Dr. Lee paid $4.50 for two loaves of bread and walked home.")
+    expected, run, gaps = (
+        plain(torch.tensor([tokens])).logits[0].log_softmax(-1),
+        gpt2._model.lm.begin(tokens[:1]),
+        [],
+    )
+    for log_p, token in zip(expected, tokens[1:], strict=False):
+        gaps.append(log_p.exp() @ (log_p - torch.from_numpy(run.logits[0]).log_softmax(0)))
+        run.advance([0], [token])
+    assert np.mean(gaps) < 1e-3
+
+
+def test_weights_stay_plain_where_they_cannot_be_packed(monkeypatch):
+    def missing(*arguments):
+        raise RuntimeError("no such engine")
+
+    network = random_network("gpt2", hidden_size=256)
+    before = logits_after(network, [3, 4])
+    monkeypatch.setattr(packing, "PackedLinear", missing)
+    packing.pack(network)
+    np.testing.assert_allclose(logits_after(network, [3, 4]), before, atol=1e-3)
+
+
+def test_requests_in_a_batch_get_what_they_get_alone(gpt2):
+    bodies = [
+        {"prompt": "The weather is", "constraints": {"include": ["winter"]}, "beams": 3, "max_tokens": 6},
+        {"prompt": "A", "constraints": {"include": ["owl", "fox"]}, "max_tokens": 1},
+        {"prompt": "We went to the", "constraints": {"exclude": ["the"]}, "seed": 1, "n": 2, "max_tokens": 8},
+        {"constraints": {"include": ["kite"]}, "decoding": "greedy", "max_tokens": 4},
+    ]
+    outcomes = dict(run_all(Job(gpt2._model, Request.read(body)) for body in bodies))
+    assert isinstance(outcomes.pop(1), Unsatisfiable)
+    for place, response in outcomes.items():
+        assert [c.text for c in response.choices] == [c.text for c in gpt2.generate(**bodies[place]).choices]
+
+
+def test_a_batch_is_bounded_but_takes_any_one_request():
+    model, batch = tiny.generator()._model, Batch()
+    wide = Job(model, Request.read({"n": 100}))
+    assert batch.has_room_for(wide)
+    batch.add("wide", wide)
+    assert not batch.has_room_for(Job(model, Request()))

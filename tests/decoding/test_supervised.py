@@ -1,0 +1,75 @@
+"""Keyword templates and rerankers."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+from foreword.constraints import check, exclude, include
+from foreword.decoding import Generator, store
+from foreword.decoding.language_model import HuggingFaceModel
+from foreword.decoding.reranking import Reranker
+from foreword.decoding.template import Template
+from foreword.errors import NotFound
+from transformers import AutoModelForCausalLM
+
+
+@pytest.fixture(scope="module")
+def model(tiny_folder):
+    return Generator.load(tiny_folder)._model
+
+
+def log_probability(network, prompt, tokens):
+    with torch.no_grad():
+        logits = network(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1]
+    return logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
+
+
+def test_the_language_model_alone_reads_the_template(model, tiny_folder):
+    rule = include(["dog", "child"], "map") & exclude("snow")
+    plain, templated = (
+        Generator(replace(model, template=template)).generate("A", rule, beams=2)
+        for template in (None, Template("{keywords} =", model.lm))
+    )
+    assert templated.constraint_logprob == plain.constraint_logprob
+    [choice], read = (
+        templated.choices,
+        [model.lm.start, *model.lm.tokenize("dog map ="), *model.lm.tokenize("A")],
+    )
+    assert check(choice.text, rule, "A").satisfied and templated.usage.prompt_tokens == len(read)
+    network = AutoModelForCausalLM.from_pretrained(tiny_folder)
+    assert choice.logprob == pytest.approx(log_probability(network, read, choice.token_ids), abs=1e-2)
+
+
+def test_a_reranker_orders_all_the_finished_beams_by_its_own_probability(model, tiny_folder):
+    def judge():
+        network = AutoModelForCausalLM.from_pretrained(tiny_folder)
+        network.lm_head.weight.data *= -1
+        return network
+
+    fields = {"prompt": "A", "constraints": {"regex": " (dog|map|snow|boat)( ball)?"}, "beams": 8}
+    ranked = Generator(replace(model, reranker=Reranker(HuggingFaceModel(judge(), model.lm.tokenizer))))
+    first, texts = ([c.text for c in g.generate(**fields, n=8).choices] for g in (Generator(model), ranked))
+    network, prompt = judge(), model.lm.encode("A", False)[1]
+
+    def score(text):  # only a text that could go on has an end token
+        return log_probability(network, prompt, model.lm.tokenize(text) + [2] * (not text.endswith("ball")))
+
+    assert len(first) > 3 and texts == sorted(first, key=score, reverse=True) != first
+    assert ranked.generate(**fields).choices[0].text == texts[0]
+
+
+def test_a_missing_reranker_is_named(home, tiny_folder):
+    (home / "models/mine").mkdir(parents=True)
+    (home / "models/mine" / store.CARD).write_text(
+        json.dumps({"format": 1, "base": tiny_folder, "reranker": "gone"})
+    )
+    with pytest.raises(NotFound, match=r"reranker of mine is missing.*'gone'"):
+        Generator.load("mine")
+
+
+def test_the_shipped_supervised_model_writes_a_sentence():
+    rule = include("dog", "frisbee", "catch", inflect=True)
+    [choice] = Generator.load("gpt2-commongen-supervised").generate("", rule, beams=4).choices
+    assert check(choice.text, rule).satisfied and choice.finish_reason == "stop"
+    assert choice.text[0].isupper() and choice.text.endswith(".") and len(choice.text.split()) < 14

@@ -1,0 +1,50 @@
+import json
+
+import pytest
+from foreword.decoding import store
+from foreword.errors import Conflict, InvalidFile
+
+
+def test_only_the_users_own_models_are_removed(run, home):
+    for name, card in (("judge", {}), ("mine", {"reranker": "judge"})):
+        with store.new_model(name, store.Card(base="a/b", **card)):
+            pass
+    for name, says in (
+        ("gpt2", "is shipped"),
+        ("../home", "no model is named"),
+        ("judge", "reranker of mine"),
+    ):
+        status, _, err = run("models", "remove", name)
+        assert status == 2 and says in err
+    (home / "models/mine/model.json").write_text("{")
+    assert [run("models", "remove", name)[0] for name in ("mine", "judge")] == [0, 0]
+    assert not list((home / "models").iterdir())
+
+
+def test_a_model_appears_whole_and_replaces_none(home):
+    with pytest.raises(KeyboardInterrupt), store.new_model("mine", store.Card(base="a/b")):
+        raise KeyboardInterrupt
+    assert not list((home / "models").iterdir())
+    with store.new_model("mine", store.Card(base="a/b")):
+        assert "mine" not in store.installed()
+    with pytest.raises(Conflict, match="the model is in"), store.new_model("mine", store.Card(base="c/d")):
+        pass
+    assert store.find("mine").card.base == "a/b"
+
+
+def test_a_card_from_a_newer_release_is_refused_and_hides_no_other(run, home):
+    (home / "models/later").mkdir(parents=True)
+    (home / "models/later/model.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(InvalidFile, match="upgrade Foreword"):
+        store.find("later")
+    status, out, _ = run("models")
+    assert status == 0 and "upgrade" in out and "gpt2-commongen" in out
+
+
+@pytest.mark.parametrize("name", ["gpt2", "gpt2-commongen"])
+def test_shipped_models_record_how_they_were_made(name):
+    steps = store.find(name).card.made_by
+    assert "--states 4096" in steps[-1]["command"]
+    assert all(
+        step["command"].startswith("foreword ") and {"data", "device", "seed"} <= set(step) for step in steps
+    )
