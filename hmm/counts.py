@@ -112,40 +112,54 @@ def _count_each_token(
     emitted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns β's first term [N, K], shifted so that α · β = 1, and whether each token is in the tail."""
-    size, top, wide = len(width), top_tokens.shape[1], np.uint64(moves.shape[1])
+    size, top, source = len(width), top_tokens.shape[1], -1
     betas, in_tail = np.zeros((len(tokens), size), np.float32), np.ones(len(tokens), np.bool_)
-    reached, chances, flat = np.empty(size, np.float32), np.empty(size, np.float32), moves.reshape(-1)
-    cells = counts.reshape(-1)
-    for n in order:
-        mass = np.float32(0)
+    reached, chances, totals = np.empty((3, size), np.float32)
+    alpha, emission = np.empty((2, size), np.float32)
+    # The rows of one group, turned so that each pair of groups has its K × K entries together.
+    blocks, gains = (
+        np.empty((moves.shape[1], size), np.float32),
+        np.zeros((2, moves.shape[1], size), np.float32),
+    )
+    flat_blocks, flat_gains = blocks.reshape(-1), gains.reshape(-1)
+    for at, n in enumerate(order):
+        if sources[n] != source:
+            source, gains[:] = sources[n], 0
+            blocks[:] = moves[source : source + size].T
+        alpha[:], totals[:], mass = alphas[n], 0, np.float32(0)
         for rank in range(top + 1):  # the drawn token comes last
             token = np.uint32(top_tokens[n, rank] if rank < top else tokens[n])
             if rank == top and not in_tail[n]:
                 break
             weight = halves[top_probs[n, rank]] if rank < top else np.float32(1)
             in_tail[n] &= rank == top or token != tokens[n]
-            # Unsigned indices spare the test for negative ones, which would stop the loops from vectorising.
-            corner, total = np.uint64(sources[n]) * wide + np.uint64(groups[token] * size), np.float32(0)
+            # Unsigned indices spare the test for negative ones, and the flat ones a multiplication.
+            corner, total = np.uint32(groups[token] * size * size), np.float32(0)
+            for k in range(size):
+                chances[k] = 0
             for j in range(size):
-                reached[j] = 0
-            for k in range(size):
-                chance = np.float32(0)
-                for j in range(size):
-                    step = flat[corner + np.uint64(k) * wide + np.uint64(j)]
-                    chance += step * emissions[token, j]
-                    reached[j] += alphas[n, k] * step
-                chances[k] = chance
-                total += alphas[n, k] * chance
+                emission[j], arriving = emissions[token, j], np.float32(0)
+                for k in range(size):
+                    step = flat_blocks[corner + np.uint32(j * size + k)]
+                    chances[k] += step * emission[j]
+                    arriving += step * alpha[k]
+                reached[j] = arriving
+                total += arriving * emission[j]
             share, mass = weight / total, mass + weight
-            corner += np.uint64(len(flat) if rank == top else 0)
-            for k in range(size):
-                betas[n, k] += share * chances[k]
-                emitted[token, k] += share * reached[k]
-                factor = share * alphas[n, k]
-                for j in range(size):
-                    cells[corner + np.uint64(k) * wide + np.uint64(j)] += factor * emissions[token, j]
+            corner = np.uint32(corner + (rank == top) * blocks.size)
+            for j in range(size):
+                totals[j] += share * chances[j]
+                emitted[token, j] += share * reached[j]
+                factor = share * emission[j]
+                for k in range(size):
+                    flat_gains[corner + np.uint32(j * size + k)] += factor * alpha[k]
         for k in range(size):
-            betas[n, k] += 1 - mass
+            betas[n, k] = totals[k] + 1 - mass
+        if at + 1 == len(order) or sources[order[at + 1]] != source:
+            for kind in range(2):
+                for k in range(size):
+                    for state in range(len(blocks)):
+                        counts[kind, source + k, state] += gains[kind, state, k]
     return betas, in_tail
 
 

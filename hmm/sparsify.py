@@ -58,31 +58,42 @@ def _sample(
 ) -> tuple[Samples, np.ndarray]:
     """Texts, and each token's expected count [V] given their hidden states."""
     moves = np.vstack([dense.transitions.numpy(), dense.initial]).cumsum(1, dtype=np.float64)
-    paths = _walk(moves, rng.random((max(tokens // _LENGTH, 50), _LENGTH)))  # [texts, length]
-    written, order = np.empty(paths.size, np.int32), np.argsort(paths, axis=None, kind="stable")
-    cuts = np.bincount(paths.ravel(), minlength=dense.states).cumsum()[:-1]
-    for state, places in enumerate(np.split(order, cuts)):
-        cumulative = dense.emissions[:, state].numpy().cumsum(dtype=np.float64)
-        written[places] = cumulative.searchsorted(rng.random(len(places)) * cumulative[-1])
-    ended = np.isin(written, ends).reshape(paths.shape)
-    kept = ended.cumsum(1) - ended == 0
+    ending = dense.emissions[ends].sum(0).numpy()
+    path, ended, lengths = _walk(moves, ending, max(tokens, 50 * _LENGTH), rng)
+    written, is_end = np.empty(len(path), np.int32), np.isin(np.arange(len(dense.emissions)), ends)
+    visits = np.bincount(path, minlength=dense.states)
+    for state, places in enumerate(np.split(np.argsort(path, kind="stable"), visits.cumsum()[:-1])):
+        chances = dense.emissions[:, state].numpy().copy()
+        for last in (False, True):
+            chosen, cumulative = (
+                places[ended[places] == last],
+                (chances * (is_end == last)).cumsum(dtype=float),
+            )
+            written[chosen] = cumulative.searchsorted(rng.random(len(chosen)) * cumulative[-1])
 
     # The state before a token is what predicted it, and a state is described by where it leads.
     leads = dense.transitions.sqrt().numpy() @ rng.standard_normal((dense.states, _FEATURES), np.float32)
-    hidden = leads.astype(np.float16)[np.roll(paths, 1, 1)[kept]]
-    none, lengths = hidden[:, :0].copy(), kept.sum(1).astype(np.int32)
-    visits = np.bincount(paths[kept], minlength=dense.states).astype(np.float32)
-    return Samples(
-        written[kept.ravel()], lengths, none.astype(np.int32), none, hidden
-    ), dense.emissions.numpy() @ visits
+    hidden = leads.astype(np.float16)[np.roll(path, 1)]
+    none = hidden[:, :0].copy()
+    expected = dense.emissions.numpy() @ visits.astype(np.float32)
+    return Samples(written, lengths, none.astype(np.int32), none, hidden), expected
 
 
 @njit(cache=True)
-def _walk(moves: np.ndarray, uniform: np.ndarray) -> np.ndarray:
-    """`moves` holds cumulative sums, and its last row is the start."""
-    paths = np.empty(uniform.shape, np.int32)
-    for text in range(len(paths)):
-        for t in range(paths.shape[1]):
-            row = moves[paths[text, t - 1] if t else len(moves) - 1]
-            paths[text, t] = np.searchsorted(row, uniform[text, t] * row[-1])
-    return paths
+def _walk(
+    moves: np.ndarray, ending: np.ndarray, tokens: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each position's state and whether it emits an end token, and the texts' lengths.
+
+    `moves` holds cumulative sums, and its last row is the start.
+    """
+    path, ended, lengths = np.empty(tokens, np.int32), np.empty(tokens, np.bool_), np.zeros(tokens, np.int32)
+    text = 0
+    for at in range(tokens):
+        if at and (ended[at - 1] or lengths[text] == _LENGTH):
+            text += 1
+        row = moves[path[at - 1] if lengths[text] else len(moves) - 1]
+        path[at] = np.searchsorted(row, rng.random() * row[-1])
+        ended[at] = rng.random() < ending[path[at]]
+        lengths[text] += 1
+    return path, ended, lengths[: text + 1].copy()

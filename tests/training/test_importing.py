@@ -70,5 +70,12 @@ def test_conversion_goes_both_ways(run, home, tiny_folder, tmp_path):
     for source, name, kind in (("a", "b", "sparse"), ("b", "c", "dense")):
         assert run("models", "convert", "-m", source, "--name", name, "--to", kind)[0] == 0
         assert read_header(store.find(name).part(store.HMM))["kind"] == kind
-    a, b, c = (Generator.load(name).generate("A", {"include": ["a"]}).constraint_logprob for name in "abc")
-    assert b == pytest.approx(a, abs=0.15) and c == pytest.approx(b, abs=1e-3)
+    a, b, c = (Generator.load(name)._model.hmm for name in "abc")
+    first, gaps = np.exp(a.log_next(a.initial[None])[0], dtype=float), []
+    first[[END, 350]] = 0  # nothing follows an end token
+    for prefix in np.random.default_rng(0).choice(384, (50, 1), p=first / first.sum()):
+        dense, sparse, again = (hmm.log_next(hmm.belief_after(prefix)[None])[0] for hmm in (a, b, c))
+        np.testing.assert_allclose(again, sparse, atol=1e-4)
+        gaps.append([np.exp(dense) @ (dense - other) for other in (sparse, np.log(b.unigram()))])
+    fitted, unigram = np.mean(gaps, 0)
+    assert fitted < 0.1 * unigram, "KL from the dense HMM"
