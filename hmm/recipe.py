@@ -6,12 +6,12 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Recipe:
     passes: int = 50  # at most; held-out likelihood stops them sooner
-    hindsight: float = 0.3  # these two are explained in counts.py; below 1 they trade a bias for less noise
+    hindsight: float = 1.0  # these two are explained in counts.py; below 1 they trade a bias for less noise
     reach: float = 0.5
-    discount: float = 0.02  # taken from each transition's count and given to the back-off
+    discount: float = 0.005  # taken from each transition's count and given to the back-off
     drawn_discount: float = 1.0  # taken first from the part that drawn tokens gave
-    prior: float = 4.0  # counts added to each state's back-off
+    prior: float = 1.0  # counts added to each state's back-off
     rank: int = 32  # of the back-off
     max_direct: int = 400_000  # transitions kept; the discount rises to meet it
-    shrinkage: float = 10.0  # counts by which emissions lean to what is usual
-    floor: float = 0.2  # added to each token's count, so that none is impossible
+    shrinkage: float = 1.0  # counts by which emissions lean to what is usual
+    floor: float = 0.05  # added to each token's count, so that none is impossible

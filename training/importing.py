@@ -20,7 +20,7 @@ from .record import Progress, record, silent
 from .storing import store_with_hmm
 
 _CPU = torch.device("cpu")
-_TOKENS_A_STATE = 2_500
+_TOKENS_A_STATE, _LEAST_TOKENS = 2_500, 2_000_000
 
 
 def import_hmm(source: str, model: str, name: str) -> None:
@@ -50,7 +50,13 @@ def convert_hmm(model: str, name: str, to: str, seed: int, progress: Progress = 
     if isinstance(hmm, DenseHmm):
         groups = min(max(min(hmm.states, MAX_SPARSE) // GROUP_SIZE, 64), len(vocabulary))
         fitting = sparsify(
-            hmm, vocabulary, groups, GROUP_SIZE, _TOKENS_A_STATE * GROUP_SIZE * groups, seed, report
+            hmm,
+            vocabulary,
+            groups,
+            GROUP_SIZE,
+            max(_TOKENS_A_STATE * GROUP_SIZE * groups, _LEAST_TOKENS),
+            seed,
+            report,
         )
         hmm, curve = fitting.best, fitting.curve
     else:
