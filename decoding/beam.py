@@ -4,15 +4,17 @@ from collections import Counter
 
 import numpy as np
 
+from .options import Options
 from .sampling import Decoder
-from .stepper import MAX_REFUSALS, Options, Stepper, Text
+from .stepper import MAX_REFUSALS, Stepper
+from .text import Text
 
 
 def beam_search(stepper: Stepper, logits: np.ndarray, wanted: int) -> Decoder:
     """The best `wanted` different texts, or all that were found if those are fewer."""
     beams, finished = [stepper.start], dict[bytes, Text]()
     while True:
-        extended = _best_extensions(stepper, beams, stepper.options(beams, logits))
+        extended = _step(stepper, beams, logits)
         for _, text in extended:
             if text.finish and (text.spelled not in finished or finished[text.spelled].score < text.score):
                 finished[text.spelled] = text
@@ -27,29 +29,43 @@ def beam_search(stepper: Stepper, logits: np.ndarray, wanted: int) -> Decoder:
         logits = yield [parent for parent, _ in running], [text.taken[-1].token for text in beams]
 
 
-def _best_extensions(stepper: Stepper, beams: list[Text], options: list[Options]) -> list[tuple[int, Text]]:
-    """(parent, text), best first: up to `beams` running texts, and the finished ones that rank among them."""
+def _step(stepper: Stepper, beams: list[Text], logits: np.ndarray) -> list[tuple[int, Text]]:
+    shortlist = stepper.scorer.shortlist(beams, logits, 2 * stepper.request.beams + 8)
+    extended, enough = _best_extensions(stepper, beams, shortlist)
+    if enough:
+        return extended
+    options = stepper.scorer.all(beams, logits)
+    extended, _ = _best_extensions(stepper, beams, dict(enumerate(options)))
+    return extended or [(0, stepper.extend_safely(beams[0], options[0]))]
+
+
+def _best_extensions(
+    stepper: Stepper, beams: list[Text], options: dict[int, Options]
+) -> tuple[list[tuple[int, Text]], bool]:
+    """(parent, text), best first: up to `beams` running texts, and the finished ones that rank among them.
+
+    Also whether there were that many.
+    """
     width = stepper.request.beams
     candidates: list[tuple[float, int, int]] = []
-    for parent, (text, its_options) in enumerate(zip(beams, options, strict=True)):
-        ranks = stepper.rank(text, its_options)
+    for parent, its_options in options.items():
+        ranks = stepper.rank(beams[parent], its_options)
         count = min(2 * width + MAX_REFUSALS, len(ranks))
-        tokens = np.argpartition(-ranks, count - 1)[:count]
-        candidates += [
-            (-float(ranks[token]), parent, int(token)) for token in tokens if ranks[token] > -np.inf
-        ]
+        best = np.argpartition(-ranks, count - 1)[:count]
+        best = best[ranks[best] > -np.inf]
+        candidates += zip((-ranks[best]).tolist(), [parent] * len(best), best.tolist(), strict=True)
 
     kept: dict[tuple[bytes, bool], tuple[int, Text]] = {}  # another tokenisation of a text would waste a beam
     refusals, counts = Counter[int](), Counter[bool]()
-    for _, parent, token in sorted(candidates):
+    for _, parent, at in sorted(candidates):
         if refusals[parent] == MAX_REFUSALS or refusals.total() == MAX_REFUSALS + 2 * width:
             continue
-        text = stepper.extend(beams[parent], options[parent], token)
+        text = stepper.extend(beams[parent], options[parent], at)
         if text is None:
             refusals[parent] += 1
         elif (key := (text.spelled, bool(text.finish))) not in kept:
             kept[key] = parent, text
             counts[bool(text.finish)] += 1
             if counts[False] == width or counts[True] == width:
-                break
-    return list(kept.values()) or [(0, stepper.extend_safely(beams[0], options[0]))]
+                return list(kept.values()), True
+    return list(kept.values()), False

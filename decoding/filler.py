@@ -10,12 +10,12 @@ from ..constraints.tokens.vocabulary import Vocabulary
 _MAX_RUN = 3
 
 
-def brief_tokens(vocabulary: Vocabulary, spelled: bytes) -> np.ndarray:
-    """[V]: the tokens that make no run of filler too long, after the text `spelled`."""
+def brief_tokens(vocabulary: Vocabulary, spelled: bytes, tokens: np.ndarray | slice) -> np.ndarray:
+    """Which of `tokens` make no run of filler too long, after the text `spelled`."""
     backwards = spelled[-32:].decode(errors="ignore")[::-1]
     run = next((at for at, char in enumerate(backwards) if not _is_filler(char)), len(backwards))
     leading, longest = _filler_runs(vocabulary)
-    return (leading <= max(_MAX_RUN - run, 0)) & (longest <= _MAX_RUN)
+    return (leading[tokens] <= max(_MAX_RUN - run, 0)) & (longest[tokens] <= _MAX_RUN)
 
 
 def dangles(token_text: str) -> bool:

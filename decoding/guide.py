@@ -89,11 +89,44 @@ class Guide:
                     )
             # A divisor is zero only where the factors that contain it are.
             log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
-        for index in self.machine.unlifted:
-            for row, state in zip(log_met, states, strict=True):
-                needed = self.machine.characters_needed(index, state).astype(np.float32)
-                row -= _UNMET * np.minimum(needed, 1) + _PER_CHARACTER * needed
+        for row, state in zip(log_met, states, strict=True) if self.machine.unlifted else ():
+            row -= self._penalty(state, slice(None))
         return log_next, log_met
+
+    def best(
+        self,
+        outlooks: Sequence[Outlook],
+        states: Sequence[State],
+        steps: int,
+        logits: np.ndarray,
+        offsets: np.ndarray,
+        strength: float,
+        count: int,
+    ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """`Lookahead.best_tokens` by row, as tokens and their `scores`. Empty unless one table decides."""
+        if not self._tables or len(self._factors) > 1 or self._pace:
+            return {}
+        if any(self._too_early(self._automata[0].parts, state) for state in states):
+            return {}
+        beliefs, at = np.stack([outlook.belief for outlook in outlooks]), [o.states[0] for o in outlooks]
+        found = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
+        rows, tokens, log_met = (
+            found[:, 0].astype(int),
+            found[:, 1].astype(int),
+            found[:, 2].astype(np.float32),
+        )
+        if self.machine.unlifted and len(found):  # a penalised token may fall below some that were left out
+            ranks = logits[rows, tokens] + offsets[rows] + strength * log_met
+            penalties = np.concatenate(
+                [self._penalty(states[row], tokens[rows == row]) for row in np.unique(rows)]
+            )
+            kept = ranks - strength * penalties >= ranks.min()
+            rows, tokens, log_met = rows[kept], tokens[kept], (log_met - penalties)[kept]
+        return {row: (tokens[rows == row], log_met[rows == row]) for row in np.unique(rows).tolist()}
+
+    def _penalty(self, state: State, tokens: np.ndarray | slice) -> np.ndarray:
+        needs = (self.machine.characters_needed(index, state, tokens) for index in self.machine.unlifted)
+        return np.sum([_UNMET * (needed > 0) + _PER_CHARACTER * needed for needed in needs], 0, np.float32)
 
     def _log_joint(self, index: int, beliefs: np.ndarray, states: list[int], steps: int) -> np.ndarray:
         if self._tables and index < self._full:

@@ -21,8 +21,9 @@ from .request import Request, settle
 from .response import Choice, Response, Timings, TokenExplanation, Usage, timed
 from .runs import Run
 from .sampling import sample
-from .stepper import Stepper, Text
+from .stepper import Stepper
 from .template import keywords_of
+from .text import Text
 
 T = TypeVar("T")
 Work = Generator[Run, None, T]  # yields each run just before it reads that run's logits

@@ -9,8 +9,8 @@ from .combining import log_sum
 from .language_model import HuggingFaceModel
 from .request import Request
 from .runs import Run
-from .stepper import Text
 from .template import Template
+from .text import Text
 
 
 @dataclass(frozen=True)

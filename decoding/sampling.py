@@ -1,14 +1,18 @@
 """Sampling and greedy decoding."""
 
 from collections.abc import Generator
+from functools import cached_property
 
 import numpy as np
 
+from .options import Options
 from .request import Request
-from .stepper import MAX_REFUSALS, Options, Stepper, Text
+from .stepper import MAX_REFUSALS, Stepper
+from .text import Text
 
 # A decoder yields (parents, tokens) for the model to read, is sent the logits [rows, V], and returns texts.
 Decoder = Generator[tuple[list[int], list[int]], np.ndarray, list[Text]]
+_LONGEST_SHORTLIST = 500  # past this `top_k`, scoring every token is quicker
 
 
 def sample(stepper: Stepper, logits: np.ndarray) -> Decoder:
@@ -16,34 +20,52 @@ def sample(stepper: Stepper, logits: np.ndarray) -> Decoder:
     seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64).spawn(request.n)
     rngs = [np.random.default_rng(seed) for seed in seeds]
     texts = [stepper.start] * request.n
-    rows = dict.fromkeys(range(request.n), 0)  # the model's row for each running text
-    options = stepper.options([stepper.start], logits)
+    rows = [list(range(request.n))]  # the texts at each of the model's rows; they all begin at one
     while True:
-        for index, row in rows.items():
-            texts[index] = _step(stepper, texts[index], options[row], rngs[index])
-        running = [index for index in rows if not texts[index].finish]
+        for indices, its_logits in zip(rows, logits, strict=True):
+            choices = _Choices(stepper, texts[indices[0]], its_logits)
+            for index in indices:
+                texts[index] = choices.take(rngs[index])
+        running = [
+            (row, index) for row, indices in enumerate(rows) for index in indices if not texts[index].finish
+        ]
         if not running:
             return texts
-        logits = yield [rows[index] for index in running], [texts[index].taken[-1].token for index in running]
-        rows = {index: row for row, index in enumerate(running)}
-        options = stepper.options([texts[index] for index in running], logits)
+        logits = yield [row for row, _ in running], [texts[index].taken[-1].token for _, index in running]
+        rows = [[index] for _, index in running]
 
 
-def _step(stepper: Stepper, text: Text, options: Options, rng: np.random.Generator) -> Text:
-    """A refused token is struck out before the next draw, so `top_k` and `top_p` see only possible ones."""
-    scores = options.scores.copy()
-    for _ in range(MAX_REFUSALS):
-        token = (
-            int(scores.argmax())
-            if stepper.request.decoding == "greedy"
-            else draw(scores, stepper.request, rng)
+class _Choices:
+    """The next tokens of one text. The whole vocabulary is scored only if a shortlist will not do."""
+
+    def __init__(self, stepper: Stepper, text: Text, logits: np.ndarray) -> None:
+        self._stepper, self._text, self._logits = stepper, text, logits[None]
+        self._wanted = 1 if stepper.request.decoding == "greedy" else stepper.request.top_k
+        useful = 0 < self._wanted <= _LONGEST_SHORTLIST
+        self._short = (
+            stepper.scorer.shortlist([text], self._logits, self._wanted + 8).get(0) if useful else None
         )
-        if longer := stepper.extend(text, options, token):
-            return longer
-        scores[token] = -np.inf
-        if scores.max() == -np.inf:
-            break
-    return stepper.extend_safely(text, options)
+
+    @cached_property
+    def _all(self) -> Options:
+        return self._stepper.scorer.all([self._text], self._logits)[0]
+
+    def take(self, rng: np.random.Generator) -> Text:
+        """A refused token is struck out before the next draw, so `top_k` and `top_p` count none."""
+        request, refused = self._stepper.request, list[int]()
+        for _ in range(MAX_REFUSALS):
+            options = self._short
+            if not options or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._wanted:
+                options = self._all
+            scores = options.scores.copy()
+            scores[options.tokens.searchsorted(refused)] = -np.inf
+            if scores.max() == -np.inf:
+                break
+            at = int(scores.argmax()) if request.decoding == "greedy" else draw(scores, request, rng)
+            if longer := self._stepper.extend(self._text, options, at):
+                return longer
+            refused.append(int(options.tokens[at]))
+        return self._stepper.extend_safely(self._text, self._all)
 
 
 def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
@@ -51,6 +73,7 @@ def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
     tokens = np.flatnonzero(weights)
     if 0 < request.top_k < len(tokens):
         tokens = tokens[np.argpartition(-weights[tokens], request.top_k - 1)[: request.top_k]]
+        tokens.sort()  # so that a seed draws the same from a shortlist
     if request.top_p < 1:
         wanted = request.top_p * weights[tokens].sum()
         # Tokens this light sum to less than the mass that is cut, so they need no sorting.

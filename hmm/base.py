@@ -25,6 +25,23 @@ class Lookahead(ABC):
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
         """[B, V]: log p(next token, α | prefix) for automaton `index`, after prefixes of `steps` tokens."""
 
+    def best_tokens(
+        self,
+        beliefs: np.ndarray,
+        states: Sequence[int],
+        steps: int,
+        logits: np.ndarray,
+        offsets: np.ndarray,
+        strength: float,
+        count: int,
+    ) -> np.ndarray:
+        """[≤ count, 3], sorted: rows, tokens and log p(α | prefix, token) for the first automaton.
+
+        They are the best by `logits` [B, V] + `offsets` [B] + `strength` · that. A back end that can find
+        them no quicker than by scoring every token gives none.
+        """
+        return np.zeros((0, 3))
+
 
 class Hmm(ABC):
     initial: np.ndarray  # [H] the belief before any token

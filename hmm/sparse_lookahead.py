@@ -14,6 +14,7 @@ from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
 from .base import Lookahead
 from .sparse_kernels import emit_shared, fill_step, score_tokens
 from .sparse_plan import make_plan
+from .sparse_shortlist import best_tokens
 
 if TYPE_CHECKING:
     from .sparse import SparseHmm
@@ -57,6 +58,20 @@ class SparseLookahead(Lookahead):
             with np.errstate(divide="ignore"):
                 np.add(np.log(joint, out=joint), scales, out=joint)
         return result
+
+    def best_tokens(
+        self,
+        beliefs: np.ndarray,
+        states: Sequence[int],
+        steps: int,
+        logits: np.ndarray,
+        offsets: np.ndarray,
+        strength: float,
+        count: int,
+    ) -> np.ndarray:
+        hmm, tables = (self.hmm.groups, self.hmm.emissions), (self.values[0][steps], self.scales[0][steps])
+        rows = np.ascontiguousarray(logits), offsets, float(strength)
+        return best_tokens(self.plans[0], *hmm, beliefs, np.array(states, np.int64), *tables, *rows, count)
 
     def _fill(self, automata: Sequence[TokenAutomaton], horizon: Horizon) -> None:
         # The shared rows of all automata are numbered together, family by family.

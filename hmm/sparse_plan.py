@@ -32,6 +32,7 @@ class Plan(NamedTuple):
     block_group: np.ndarray  # [B]
     block_emission: np.ndarray  # [B, K] summed over its tokens
     token_block: np.ndarray  # [V]
+    token_class: np.ndarray  # [V] unsigned, which spares a test in the loop over all of them
     slots: np.ndarray  # [Q, G] where W[q, group] is kept, or -1
     state_slots: np.ndarray  # [Q + 1] each state's span of slots
     slot_group: np.ndarray  # [slots]
@@ -100,6 +101,7 @@ def make_plan(
         block_group,
         emission,
         token_block.astype(np.int32),
+        np.repeat(np.arange(len(class_keys), dtype=np.uint32), np.diff(class_blocks))[token_block],
         slots,
         state_slots,
         slot_group,

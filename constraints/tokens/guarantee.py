@@ -42,19 +42,20 @@ class Guarantee:
     def must_end(self, position: Position) -> bool:
         return position.steps == self.horizon.max_tokens or self.closes(position)
 
-    def candidates(self, position: Position) -> np.ndarray:
-        """[V]: the tokens worth offering to `advance`. For a small constraint it takes nearly all of them."""
+    def candidates(self, position: Position, tokens: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Which of `tokens` are worth offering to `advance`. For a small constraint it takes nearly all."""
         distances = self._search.distances(position)
         viable = (distances < FAR).all(0)
         estimate, room = self._search.estimate(distances), self.horizon.max_tokens - position.steps - 1
         if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
             room = max(room, estimate[self._search.classes[position.witness[0]]])
-        mask = (viable & (estimate <= room))[self._search.classes] & self.machine.vocabulary.writable
+        vocabulary = self.machine.vocabulary
+        mask = (viable & (estimate <= room)).take(self._search.classes[tokens]) & vocabulary.writable[tokens]
         for index in self.machine.by_character:
-            mask &= self.machine.characters_needed(index, position.state) < FAR
-        mask[self.machine.vocabulary.end_tokens] = self.may_end(position)
-        mask[self.safe_token(position)] = True
-        return mask
+            mask &= self.machine.characters_needed(index, position.state, tokens) < FAR
+        if self.may_end(position):
+            mask |= vocabulary.ending[tokens]
+        return mask | (vocabulary.numbers[tokens] == self.safe_token(position))
 
     def safe_token(self, position: Position) -> int:
         """A token that is never refused: the witness's next, or the end."""

@@ -96,9 +96,11 @@ class Machine:
             self._rows[key] = np.where(self.vocabulary.partial, key[1], targets)
         return self._rows[key]
 
-    def characters_needed(self, index: int, state: State) -> np.ndarray:
-        """[V]: how far a part is from acceptance after each token."""
-        return self.parts[index].dfa.distance.take(self.targets(index, state))
+    def characters_needed(
+        self, index: int, state: State, tokens: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """How far a part is from acceptance after each of `tokens`."""
+        return self.parts[index].dfa.distance.take(self.targets(index, state)[tokens])
 
     def _letters_for(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         units, letters = self.vocabulary.units, self.vocabulary.letters

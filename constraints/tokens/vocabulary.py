@@ -29,6 +29,8 @@ class Vocabulary:
         is_raw = np.add.reduceat((points >= RAW) & (points < 0xE000), np.append(0, self.ends[:-1]))
         self.partial = is_raw > 0  # [V] holds part of a character
         self.writable = np.array([bool(text) for text in self.spellings])  # [V]
+        self.numbers = np.arange(len(spellings), dtype=np.int32)  # [V]
+        self.ending = np.isin(self.numbers, self.end_tokens)  # [V]
 
     def __len__(self) -> int:
         return len(self.spellings)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tiny
 from foreword.constraints import ends_with, include, regex, sentences, words
-from foreword.decoding import generator as generator_module
+from foreword.decoding import job
 from foreword.decoding.request import Request, settle
 from foreword.errors import InternalError, InvalidRequest, TooComplex, Unsatisfiable
 
@@ -120,9 +120,7 @@ def test_a_model_that_gives_the_keyword_no_chance_still_writes_it():
 
 
 def test_a_faulty_automaton_is_caught_by_the_last_check(monkeypatch):
-    compile_parts = generator_module.compile_parts
-    monkeypatch.setattr(
-        generator_module, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt)
-    )
+    compile_parts = job.compile_parts
+    monkeypatch.setattr(job, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt))
     with pytest.raises(InternalError, match="last check"):
         writes("a a").generate("", include("b"))

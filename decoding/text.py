@@ -1,0 +1,26 @@
+"""A text while it is being written."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ..constraints.tokens.witness import Position
+from .guide import Outlook
+
+
+class Taken(NamedTuple):
+    token: int
+    log_lm: float
+    log_met: float
+    log_guided: float  # NaN unless the request asks to `explain`, or needs it to rank
+
+
+@dataclass(frozen=True)
+class Text:
+    position: Position
+    outlook: Outlook
+    taken: tuple[Taken, ...] = ()
+    spelled: bytes = b""
+    score: float = 0.0  # what beams rank by
+    history: float = 0.0  # the part of `score` that carries over to the next step
+    finish: Literal["stop", "length"] | None = None
+    ended: bool = False  # by an end token
