@@ -83,8 +83,8 @@ def attend(
         span = slice(start, start := start + len(segment.written))
         pool = segment.pool.layer(module.layer_idx, key)
         if query.device.type == "cpu" and query.dtype == torch.float32 and not segment.is_prompt:
-            arrays = (tensor.numpy()[span] for tensor in (query, key, value, result))
-            _attend_in_place(*arrays, pool.numpy(), segment.slots, scaling)
+            new = query.numpy()[span], key.numpy()[span], value.numpy()[span]
+            _attend_in_place(*new, result.numpy()[span], pool.numpy(), segment.slots, scaling)
         else:
             result[span] = _attend_by_torch(query[span], key[span], value[span], pool, segment, scaling)
     return result[None], None

@@ -126,7 +126,9 @@ class Guide:
 
     def _penalty(self, state: State, tokens: np.ndarray | slice) -> np.ndarray:
         needs = (self.machine.characters_needed(index, state, tokens) for index in self.machine.unlifted)
-        return np.sum([_UNMET * (needed > 0) + _PER_CHARACTER * needed for needed in needs], 0, np.float32)
+        return np.array(
+            [_UNMET * (needed > 0) + _PER_CHARACTER * needed for needed in needs], np.float32
+        ).sum(0)
 
     def _log_joint(self, index: int, beliefs: np.ndarray, states: list[int], steps: int) -> np.ndarray:
         if self._tables and index < self._full:

@@ -40,7 +40,7 @@ def pack(network: Any) -> None:
 
 
 def _suits(weight: torch.Tensor) -> bool:
-    return weight.numel() >= _SMALL and max(weight.max(), -weight.min()) < _LARGEST_HALF
+    return weight.numel() >= _SMALL and max(abs(float(bound)) for bound in weight.aminmax()) < _LARGEST_HALF
 
 
 def _can_pack() -> bool:

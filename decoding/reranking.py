@@ -34,7 +34,8 @@ class Reranker:
             sequences = [tokens[: self.lm.context - len(prompt)] for tokens in sequences]
 
         # Beams share most of their beginnings, and each distinct one is read once.
-        totals, run, rows = np.zeros(len(texts)), self.lm.begin(prompt), {(): 0}
+        totals, run = np.zeros(len(texts)), self.lm.begin(prompt)
+        rows: dict[tuple[int, ...], int] = {(): 0}
         for at in range(longest):
             yield run
             norms = [log_sum(logits) for logits in run.logits]

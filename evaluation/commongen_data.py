@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidFile, NotFound
+from ..fields import check_text
 from ..files import read_lines
 
 HUB_DATA_SET, _HUB_FILES = "allenai/common_gen", "*validation*.parquet"
@@ -88,7 +89,7 @@ def concepts_of(record: Any, place: str) -> tuple[str, ...]:
     concepts = _split(found) if isinstance(found, str) else found
     if not _are_texts(concepts) or not concepts or not all(concept.strip() for concept in concepts):
         raise InvalidFile(f"{place}: needs 'concepts', a list of words")
-    return tuple(concept.strip() for concept in concepts)
+    return tuple(check_text(concept, place).strip() for concept in concepts)
 
 
 def references_of(record: Any, place: str) -> list[str]:
@@ -98,7 +99,7 @@ def references_of(record: Any, place: str) -> list[str]:
     references = [] if name is None else [record[name]] if isinstance(record[name], str) else record[name]
     if not _are_texts(references):
         raise InvalidFile(f"{place}: {name!r} must be a sentence or a list of sentences")
-    return [text.strip() for text in references if text.strip()]
+    return [check_text(text, place).strip() for text in references if text.strip()]
 
 
 def _row(record: Any, place: str) -> Row:

@@ -32,6 +32,8 @@ def score(examples: list[Example], texts: list[str]) -> dict[str, float | str]:
     scores: dict[str, float | None] = dict.fromkeys(("bleu_3", "bleu_4", "rouge_l", "cider", "spice"))
     if pairs := [(text, e.references) for e, text in zip(examples, texts, strict=True) if e.references]:
         scores |= _against_references(pairs)
+        if lacking := len(examples) - len(pairs):
+            log.warning("%d inputs have no reference, and count in coverage and success alone", lacking)
     scores |= {"coverage": 100 * fmean(map(fmean, found)), "success": 100 * fmean(map(all, found))}
     return {name: NOT_MEASURED if value is None else round(float(value), 2) for name, value in scores.items()}
 

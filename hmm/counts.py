@@ -43,8 +43,8 @@ def expected_counts(hmm: SparseHmm, parts: list[Samples], hindsight: float = 1, 
         alphas, totals = _forward(part.tokens, text[1], *model)
         # Positions that follow the same group go together, so that its rows of the matrices stay in cache.
         betas, in_tail = _count_each_token(*text, np.argsort(text[1], kind="stable"), alphas, *model, *counts)
-        factors = (hindsight, reach) if part.top_tokens.size else (1, 1)
-        _correct(*text[:2], alphas, totals, betas, in_tail, *map(np.float32, factors), *model, *counts)
+        factors = (np.float32(hindsight), np.float32(reach if part.top_tokens.size else 1))
+        _correct(*text[:2], alphas, totals, betas, in_tail, *factors, *model, *counts)
     for array, parameters in zip(counts, (moves, hmm.emissions), strict=True):
         array *= parameters  # the kernels leave this factor out
     return counts
@@ -63,7 +63,7 @@ def _moves(hmm: SparseHmm) -> np.ndarray:
     return np.vstack([hmm.transitions(), np.tile(hmm.initial, (len(hmm.width), 1))])
 
 
-def _text(hmm: SparseHmm, part: Samples) -> tuple[np.ndarray, ...]:
+def _text(hmm: SparseHmm, part: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Tokens, the first state of the group that each follows, and the soft targets."""
     sources = np.where(part.firsts, hmm.states, np.roll(hmm.groups[part.tokens], 1) * len(hmm.width))
     return part.tokens, sources.astype(np.int32), part.top_tokens, part.top_probs.view(np.uint16), _HALVES
@@ -217,4 +217,4 @@ def _score(
                         alphas[n, k] * moves[sources[n] + k, groups[token] * size + j] * emissions[token, j]
                     )
             result += (halves[top_probs[n, rank]] if rank < top else 1) * math.log(total)
-    return result
+    return float(result)

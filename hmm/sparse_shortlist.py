@@ -39,7 +39,7 @@ def best_tokens(
                 for k in range(size):
                     chance = beliefs[row, group * size + k] * np.float64(emissions[token, k])
                     joint, alone = joint + chance * values[slots[target, group], k], alone + chance
-                log_met = math.log(joint / alone) + scales[target]
+                log_met = float(math.log(joint / alone) + scales[target])
                 score = line[token] + offsets[row] + strength * log_met
                 if score > worst:
                     heapq.heapreplace(best, (score, row, token, log_met))

@@ -16,9 +16,10 @@ class Cluster:
     """Process 0 makes every decision and writes the model, so machines need share no disk."""
 
     def __init__(self, device: str | None = None) -> None:
-        self.device, self.rank, self.size = choose_device(device), 0, 1
+        self.device: torch.device = choose_device(device)
+        self.rank, self.size = 0, 1
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            state = PartialState(cpu=self.device.type == "cpu")
+            state: Any = PartialState(cpu=self.device.type == "cpu")
             self.device, self.rank, self.size = state.device, state.process_index, state.num_processes
 
     @property

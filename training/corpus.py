@@ -7,19 +7,29 @@ from typing import Any
 
 from ..errors import InvalidFile
 from ..evaluation.commongen_data import is_json, json_records, read_examples, references_of
+from ..fields import check_text
 from ..files import read_lines
 
 _PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 
 
-def read_corpus(path: Path, tidy: bool) -> list[str]:
+def read_corpus(path: Path, tidy: bool = False, field: str = "text") -> list[str]:
+    """A JSON record gives its `field`, or else its references."""
     lines = read_lines(path)
     texts = [line for _, line in lines]
     if lines and is_json(path, lines):
-        texts = [text for place, record in json_records(path, lines) for text in references_of(record, place)]
+        texts = [text for place, record in json_records(path, lines) for text in _texts(record, field, place)]
     if not texts:
         raise InvalidFile(f"{path} holds no text")
     return [tidied(text) if tidy else text for text in texts]
+
+
+def _texts(record: Any, field: str, place: str) -> list[str]:
+    if isinstance(record, dict) and isinstance(text := record.get(field), str):
+        return [check_text(text, place).strip()] if text.strip() else []
+    if not (references := references_of(record, place)):
+        raise InvalidFile(f"{place}: needs {field!r}, a string")
+    return references
 
 
 def read_keyworded(path: Path, tidy: bool) -> tuple[list[tuple[str, ...]], list[str]]:

@@ -28,7 +28,7 @@ from .corpus import describe, read_corpus
 from .record import Progress, record, silent
 from .sample_cache import SampleCache
 from .storing import store_with_hmm
-from .teaching import Shard, corpus_batches, draw_batches, last_texts, read_prompts
+from .teaching import Shard, corpus_batches, draw_batches, encode_prompts, last_texts
 
 TOKENS, GROUP_SIZE = 500_000, 4
 MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
@@ -82,15 +82,16 @@ class _Run:
     def __init__(self, flags: Distilling, cluster: Cluster, progress: Progress) -> None:
         self.flags, self.cluster, self.progress, began = flags, cluster, progress, time.monotonic()
         self.recipe, self.parent = Recipe(passes=flags.passes), store.find(flags.model)
-        self.corpus = read_corpus(flags.corpus, tidy=False) if flags.corpus else []
+        self.corpus = read_corpus(flags.corpus) if flags.corpus else []
         self.data: dict[str, Any] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
+        lines = read_corpus(flags.prompts, field="prompt") if flags.prompts else [""]
         if flags.prompts:
-            self.data["prompts"] = describe(flags.prompts, read_corpus(flags.prompts, tidy=False))
+            self.data["prompts"] = describe(flags.prompts, lines)
         self.lm = lm = HuggingFaceModel.load(self.parent, cluster.device)
         if flags.group_size and flags.states > flags.group_size * len(lm.vocabulary):
             most = flags.group_size * len(lm.vocabulary)
             raise InvalidRequest(f"can be at most {most} for this vocabulary", "states")
-        prompts = read_prompts(flags.prompts, flags.chat, lm, template_of(self.parent, lm))
+        prompts = encode_prompts(lines, flags.chat, lm, template_of(self.parent, lm))
         # Dense EM reads the drawn tokens alone, and on a GPU there are too many to keep more of them.
         self.cache = SampleCache(Sampler(lm, 0 if flags.dense else TOP), prompts, flags.seed)
         self.checkpoint = Checkpoint(flags.name, [asdict(flags), self.data, lm.digest])

@@ -11,7 +11,6 @@ from ..decoding.template import Template
 from ..errors import InvalidFile
 from ..hmm.samples import Samples
 from .cluster import Cluster
-from .corpus import read_corpus
 from .sample_cache import LENGTH, SampleCache
 
 HELD_OUT = 25  # one text in so many
@@ -35,11 +34,10 @@ class Shard:
         return Shard(train, held_out)
 
 
-def read_prompts(
-    path: Path | None, chat: bool, lm: HuggingFaceModel, template: Template | None
+def encode_prompts(
+    lines: list[str], chat: bool, lm: HuggingFaceModel, template: Template | None
 ) -> list[list[int]]:
     """Each as a request would give it to the model. For a model with a template, a line holds keywords."""
-    lines = read_corpus(path, tidy=False) if path else [""]
     if template:
         prompts = [template.before([lm.start], line.split()) for line in lines]
     else:

@@ -65,6 +65,7 @@ def test_models(server):
     assert {entry["id"]: entry["hmm_states"] for entry in listed["data"]} == {
         "gpt2": 4096,
         "gpt2-commongen": 4096,
+        "gpt2-commongen-supervised": 4096,
     }
 
 
