@@ -5,10 +5,10 @@ text. The likeliest weigh their probability, and the drawn token stands for the 
 them. What followed the drawn token then corrects which states it is shared between:
 
     c_t(k, j) = A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
-    count(k → j) += hindsight · α_{t-1}(k) · c_t(k, j)
-    β_{t-1}(k) = Σ_x weight(x) · p(x | k) / p(x | x_<t)  +  reach · Σ_j c_t(k, j)
+    count(k → j) += α_{t-1}(k) · c_t(k, j)
+    β_{t-1}(k) = Σ_x weight(x) · p(x | k) / p(x | x_<t) + Σ_j c_t(k, j)
 
-With both factors 1 this is forward-backward on plain text, and an unbiased estimate of it on soft targets.
+On plain text this is forward-backward. On soft targets it has the same expectation, with far less noise.
 """
 
 import math
@@ -36,15 +36,14 @@ class Counts(NamedTuple):
         return Counts(np.zeros((2, states + size, states), np.float32), np.zeros((tokens, size)))
 
 
-def expected_counts(hmm: SparseHmm, parts: list[Samples], hindsight: float = 1, reach: float = 1) -> Counts:
+def expected_counts(hmm: SparseHmm, parts: list[Samples]) -> Counts:
     moves, counts = _moves(hmm), Counts.zeros(hmm.states, *hmm.emissions.shape)
     for part in parts:
         text, model = _text(hmm, part), (hmm.groups, moves, hmm.emissions, hmm.width)
         alphas, totals = _forward(part.tokens, text[1], *model)
         # Positions that follow the same group go together, so that its rows of the matrices stay in cache.
         betas, in_tail = _count_each_token(*text, np.argsort(text[1], kind="stable"), alphas, *model, *counts)
-        factors = (np.float32(hindsight), np.float32(reach if part.top_tokens.size else 1))
-        _correct(*text[:2], alphas, totals, betas, in_tail, *factors, *model, *counts)
+        _correct(*text[:2], alphas, totals, betas, in_tail, *model, *counts)
     for array, parameters in zip(counts, (moves, hmm.emissions), strict=True):
         array *= parameters  # the kernels leave this factor out
     return counts
@@ -171,8 +170,6 @@ def _correct(
     totals: np.ndarray,
     betas: np.ndarray,
     in_tail: np.ndarray,
-    hindsight: np.float32,
-    reach: np.float32,
     groups: np.ndarray,
     moves: np.ndarray,
     emissions: np.ndarray,
@@ -189,9 +186,9 @@ def _correct(
             for j in range(size):
                 row, column = sources[n] + k, groups[token] * size + j
                 surprise = (betas[n + 1, j] - 1) / totals[n]
-                counts[kind, row, column] += hindsight * alphas[n, k] * emissions[token, j] * surprise
-                emitted[token, j] += hindsight * alphas[n, k] * moves[row, column] * surprise
-                betas[n, k] += reach * moves[row, column] * emissions[token, j] * surprise
+                counts[kind, row, column] += alphas[n, k] * emissions[token, j] * surprise
+                emitted[token, j] += alphas[n, k] * moves[row, column] * surprise
+                betas[n, k] += moves[row, column] * emissions[token, j] * surprise
 
 
 @_kernel

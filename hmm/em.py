@@ -26,7 +26,7 @@ def step(
         dense = dense_em.expected_counts(hmm, parts)
         add_up(*dense)
         return dense_em.maximise(dense, recipe)
-    sparse = counts.expected_counts(hmm, parts, recipe.hindsight, recipe.reach)
+    sparse = counts.expected_counts(hmm, parts)
     add_up(*map(torch.from_numpy, sparse))
     return smoothing.maximise(sparse, hmm.groups, hmm.backoff_to, recipe)
 

@@ -1,4 +1,4 @@
-"""The settings of EM. They were chosen on held-out samples of GPT-2."""
+"""The settings of EM, chosen by the likelihood of held-out samples."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,6 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Recipe:
     passes: int = 50  # at most; held-out likelihood stops them sooner
-    hindsight: float = 1.0  # these two are explained in counts.py; below 1 they trade a bias for less noise
-    reach: float = 0.5
     discount: float = 0.005  # taken from each transition's count and given to the back-off
     drawn_discount: float = 1.0  # taken first from the part that drawn tokens gave
     prior: float = 1.0  # counts added to each state's back-off
