@@ -47,9 +47,8 @@ def cases_of(path: Path) -> list[Case]:
 def write(model: Model, cases: list[Case], fields: dict) -> list[list[Choice]]:
     def job(at: int, prompt: str, keywords: list[str]) -> Job:
         seed = {"seed": at} if fields["decoding"] == "sample" else {}
-        return Job(
-            model, Request.read({"prompt": prompt, "constraints": {"include": keywords}} | fields | seed)
-        )
+        constraints = {"include": keywords} | fields.get("constraints", {})
+        return Job(model, Request.read(fields | seed | {"prompt": prompt, "constraints": constraints}))
 
     choices = {}
     for at, outcome in run_all(job(at, prompt, keywords) for at, (prompt, _, keywords) in enumerate(cases)):
@@ -62,7 +61,7 @@ def write(model: Model, cases: list[Case], fields: dict) -> list[list[Choice]]:
 def repetition(choice: Choice) -> float:
     """The share of its pairs of neighbouring tokens that repeat an earlier pair."""
     pairs = list(zip(choice.token_ids, choice.token_ids[1:], strict=False))
-    return 1 - len(set(pairs)) / len(pairs)
+    return 1 - len(set(pairs)) / len(pairs) if pairs else 0
 
 
 def quarters(choices: list[Choice]) -> list[int]:
