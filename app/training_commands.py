@@ -44,8 +44,7 @@ def distill(
     from ..training.cluster import Cluster
     from ..training.distill import Distilling, distill
 
-    cluster = Cluster(device)
-    with show_progress(cluster.leads) as progress:
+    with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
         distill(Distilling(**flags), cluster, progress)
     if cluster.leads:
         print(store.find_installed(name).folder)
@@ -84,8 +83,7 @@ def finetune(
     from ..training.cluster import Cluster
     from ..training.finetune import Tuning, finetune
 
-    cluster = Cluster(device)
-    with show_progress(cluster.leads) as progress:
+    with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
         finetune(Tuning(**flags), cluster, progress)
     if cluster.leads:
         print(store.find_installed(name).folder)

@@ -1,7 +1,7 @@
 """The processes that share a training run: one, or those that `accelerate launch` or `torchrun` started."""
 
 import os
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from accelerate import PartialState
@@ -21,6 +21,15 @@ class Cluster:
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             state: Any = PartialState(cpu=self.device.type == "cpu")
             self.device, self.rank, self.size = state.device, state.process_index, state.num_processes
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type | None, *details: object) -> None:
+        """A process that left while its threads still talk would abort, and take the leader with it."""
+        if self.size > 1 and failure is None:
+            torch.distributed.barrier()
+            torch.distributed.destroy_process_group()
 
     @property
     def leads(self) -> bool:

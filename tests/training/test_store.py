@@ -3,6 +3,7 @@ import json
 import pytest
 from foreword.decoding import store
 from foreword.errors import Conflict, InvalidFile
+from foreword.files import sha256_of
 
 
 def test_only_the_users_own_models_are_removed(run, home):
@@ -41,10 +42,13 @@ def test_a_card_from_a_newer_release_is_refused_and_hides_no_other(run, home):
     assert status == 0 and "upgrade" in out and "gpt2-commongen" in out
 
 
-@pytest.mark.parametrize("name", ["gpt2", "gpt2-commongen"])
+@pytest.mark.parametrize("name", ["gpt2", "gpt2-commongen", "gpt2-commongen-supervised"])
 def test_shipped_models_record_how_they_were_made(name):
     steps = store.find(name).card.made_by
-    assert "--states 4096" in steps[-1]["command"]
+    if name.endswith("supervised"):
+        assert steps[-1]["data"]["sha256"] == sha256_of(store.find("gpt2-commongen").part(store.HMM))
+    else:
+        assert "--states 4096" in steps[-1]["command"]
     assert all(
         step["command"].startswith("foreword ") and {"data", "device", "seed"} <= set(step) for step in steps
     )
