@@ -67,6 +67,8 @@ def commongen(
     given = {name: value for name, value in locals().items() if value is not None and name not in _SCORING}
     if predictions and given:
         raise InvalidRequest("applies to a model's run, and --predictions runs none", next(iter(given)))
+    if out and out.is_dir():
+        raise InvalidRequest(f"{out} is a folder; name a file", "out")
     if spread and not limit:
         raise InvalidRequest("applies only with --limit", "spread")
     try:
@@ -78,6 +80,7 @@ def commongen(
     count = min(limit or len(examples), len(examples))
     chosen = [examples[at * len(examples) // count if spread else at] for at in range(count)]
     source = commongen_data.describe(data, chosen)
+    source["data"] |= {"limit": limit, "spread": spread}
     if predictions:
         from ..evaluation.predictions import read_predictions
         from ..files import sha256_of

@@ -61,7 +61,8 @@ def finetune(
         bool, Option("--keywords", help="Supervised: learn to write each sentence from its concepts.")
     ] = False,
     template: Annotated[
-        str | None, Option(help="With --keywords: what the model reads first. Must hold {keywords}.")
+        str | None,
+        Option(help="With --keywords: what the model reads first. Holds {keywords}; \\n is a line break."),
     ] = None,
     reranker: Annotated[str | None, Option(help="A model that will pick among the finished beams.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Default: 800.")] = None,
@@ -69,8 +70,8 @@ def finetune(
     batch_size: Annotated[int, Option(min=1, help="Examples in a step, over all processes.")] = 16,
     full: Annotated[bool, Option("--full", help="Train every weight, and no adapter.")] = False,
     rank: Annotated[
-        int, Option(min=1, help="The adapter's rank. A model that has an adapter keeps its own.")
-    ] = 8,
+        int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")
+    ] = None,
     learning_rate: Annotated[
         float | None, Option(min=1e-9, max=1, help="Default: 8e-4, or 2e-5 with --full.")
     ] = None,
@@ -78,6 +79,7 @@ def finetune(
     device: Device = None,
 ) -> None:
     """Fine-tune a language model on your text, and store it as a new model. Run it again to resume."""
+    template = template and template.replace("\\n", "\n")
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
     from ..decoding import store
     from ..training.cluster import Cluster

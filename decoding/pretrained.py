@@ -29,6 +29,8 @@ def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = T
     """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
     own = stored.part(NETWORK)
     base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
+    if Path(base).is_absolute() and not Path(base).is_dir():
+        raise NotFound(f"the language model of {stored.name} was in {base}, and that folder is gone", "model")
     source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         network: Any = AutoModelForCausalLM.from_pretrained(

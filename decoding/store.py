@@ -51,14 +51,14 @@ def installed() -> dict[str, Path]:
     return {card.parent.name: card.parent for card in cards if _NAME.fullmatch(card.parent.name)}
 
 
-def find_installed(name: str) -> StoredModel:
+def find_installed(name: str, param: str = "model") -> StoredModel:
     folders = installed()
     if name not in folders:
-        raise NotFound(f"no model is named {name!r}; installed: {', '.join(folders)}", "model")
+        raise NotFound(f"no model is named {name!r}; installed: {', '.join(folders)}", param)
     return StoredModel(name, read_card(folders[name]), folders[name])
 
 
-def find(name: str) -> StoredModel:
+def find(name: str, param: str = "model") -> StoredModel:
     """An installed model, a model's folder, or a Hugging Face model by folder or `owner/name`."""
     if name and name not in installed():
         path = Path(name).expanduser()
@@ -67,10 +67,12 @@ def find(name: str) -> StoredModel:
         if (path / "config.json").is_file():
             return StoredModel(name, Card(base=str(path.resolve())))
         if path.exists() and "/" in name:
-            raise NotFound(f"{name} holds neither {CARD} nor config.json", "model")
+            raise NotFound(f"{name} holds neither {CARD} nor config.json", param)
+        if name.startswith(("/", "./", "../", "~")):
+            raise NotFound(f"there is no folder {name}", param)
         if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
             return StoredModel(name, Card(base=name))
-    return find_installed(name)
+    return find_installed(name, param)
 
 
 def read_card(folder: Path) -> Card:

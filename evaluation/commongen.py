@@ -80,7 +80,7 @@ def write_sentences(
 def _stored(system: System) -> store.StoredModel:
     stored, changes = store.find(system.model), dict[str, Any]()
     if system.rerank is not None:
-        changes["reranker"] = None if system.rerank == "none" else store.find(system.rerank).name
+        changes["reranker"] = None if system.rerank == "none" else store.find(system.rerank, "rerank").name
     if system.preset == "gelato":  # as the model's defaults, so that flags outrank it
         combine = "geometric" if stored.card.template else "bayes"
         changes["defaults"] = {

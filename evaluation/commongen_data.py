@@ -24,7 +24,7 @@ class Example:
     rows: list[int]  # where it stands in its file, from 0: a line-aligned file has a row for each reference
 
 
-Row = tuple[tuple[str, ...], list[str]]  # concepts, references
+Row = tuple[str, tuple[str, ...], list[str]]  # the concepts as written, the concepts, references
 
 
 def read_examples(path: Path) -> list[Example]:
@@ -58,12 +58,17 @@ def public_dev_set() -> list[Example]:
 
 
 def describe(path: Path | None, examples: list[Example]) -> dict[str, Any]:
-    """Enough to recognise the inputs that were scored."""
+    """Enough to recognise the inputs that were scored: the hash is of those alone."""
     digest = hashlib.sha256(json.dumps([(e.concepts, e.references) for e in examples]).encode()).hexdigest()
     return {
         "inputs": len(examples),
         "data": {"source": path.name if path else HUB_DATA_SET, "sha256": digest},
     }
+
+
+def holds_concepts(path: Path) -> bool:
+    """Whether it is the first of two line-aligned files."""
+    return bool((name := _ALIGNED.fullmatch(path.name)) and name[2] != "tgt")
 
 
 def is_json(path: Path, lines: list[tuple[int, str]]) -> bool:
@@ -103,7 +108,8 @@ def references_of(record: Any, place: str) -> list[str]:
 
 
 def _row(record: Any, place: str) -> Row:
-    return concepts_of(record, place), references_of(record, place)
+    concepts = concepts_of(record, place)
+    return str(record.get("concepts", record.get("concept_set"))), concepts, references_of(record, place)
 
 
 def _are_texts(value: Any) -> bool:
@@ -136,10 +142,8 @@ def _aligned_rows(path: Path) -> Iterator[Row]:
     if target and (odd := {number for number, _ in concepts} ^ {number for number, _ in sentences}):
         raise InvalidFile(f"{source} and {target} are not aligned: only one of them has a line {min(odd)}")
     for at, (number, line) in enumerate(concepts):
-        yield (
-            concepts_of({"concepts": line}, f"{source}, line {number}"),
-            [sentences[at][1]] if target else [],
-        )
+        words = concepts_of({"concepts": line}, f"{source}, line {number}")
+        yield " ".join(line.split()), words, [sentences[at][1]] if target else []
 
 
 def _partner(path: Path, stem: str, *kinds: str) -> Path | None:
@@ -148,10 +152,10 @@ def _partner(path: Path, stem: str, *kinds: str) -> Path | None:
 
 
 def _grouped(rows: Iterable[Row]) -> list[Example]:
-    """The same concepts in another order are another input, as in the published counts."""
-    examples: dict[tuple[str, ...], Example] = {}
-    for at, (concepts, references) in enumerate(rows):
-        example = examples.setdefault(concepts, Example(concepts, [], []))
+    """Concepts in another order, or with other tags, are another input, as in the published counts."""
+    examples: dict[str, Example] = {}
+    for at, (written, concepts, references) in enumerate(rows):
+        example = examples.setdefault(written, Example(concepts, [], []))
         example.references += references
         example.rows.append(at)
     return list(examples.values())

@@ -58,7 +58,7 @@ def _against_references(pairs: list[tuple[str, list[str]]]) -> dict[str, float |
         "bleu_3": 100 * bleu[2],
         "bleu_4": 100 * bleu[3],
         "rouge_l": 100 * fmean(rouges),
-        "cider": 10 * float(Cider().compute_score(wanted, written)[0]),
+        "cider": 10 * float(Cider().compute_score(wanted, written)[0]) if len(pairs) > 1 else None,
         "spice": _spice(wanted, written),
     }
 

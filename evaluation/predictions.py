@@ -23,10 +23,10 @@ def read_predictions(path: Path, examples: list[Example], chosen: list[Example])
         return [texts[example.concepts] for example in chosen]
 
     rows = sum(len(example.rows) for example in examples)
-    layouts = [(len(some), {e.concepts: at for at, e in enumerate(some)}) for some in (examples, chosen)]
-    for count, places in [(rows, {example.concepts: example.rows[0] for example in examples}), *layouts]:
+    layouts = [(len(some), {e.rows[0]: at for at, e in enumerate(some)}) for some in (examples, chosen)]
+    for count, places in [(rows, range(rows)), *layouts]:
         if filled[-1][0] <= count <= len(lines):  # blank lines at the end may be empty texts, or nothing
-            return [lines[places[example.concepts]][1] for example in chosen]
+            return [lines[places[example.rows[0]]][1] for example in chosen]
     sizes = f"{len(examples)} inputs" + (f" in {rows} rows" if rows != len(examples) else "")
     raise InvalidFile(f"{path} has {filled[-1][0]} lines, and the data has {sizes}")
 

@@ -8,6 +8,7 @@ from ..errors import Conflict, InvalidFile
 from .predictions import texts_by_concepts
 
 FORMAT = 1
+_MODELS = ("model", "hmm", "reranker")  # settings too long to quote
 
 
 class Results:
@@ -60,7 +61,13 @@ class Results:
                 f"{report_path(path)} has format {record['format']}, newer than {FORMAT}; upgrade Foreword"
             )
         if changed := [name for name, value in self.settings.items() if theirs.get(name) != value]:
-            raise Conflict(f"{path} was made with another {' and '.join(changed)}; {advice}")
+            name = changed[0]
+            how = (
+                f"another {name}"
+                if name in _MODELS
+                else f"{name} {theirs.get(name)!r}, not {self.settings[name]!r}"
+            )
+            raise Conflict(f"{path} was made with {how}; {advice}")
 
 
 def report_path(path: Path) -> Path:

@@ -43,4 +43,6 @@ class Checkpoint:
         self._due = now + max(SECONDS_BETWEEN, 20 * (now - started))  # a large state is saved less often
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """Those of runs with other settings too: the name is now taken, so none of them could resume."""
+        for folder in self.folder.parent.glob(self.folder.name[:-12] + "[0-9a-f]" * 12):
+            shutil.rmtree(folder, ignore_errors=True)

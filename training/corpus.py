@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidFile
-from ..evaluation.commongen_data import is_json, json_records, read_examples, references_of
+from ..evaluation.commongen_data import holds_concepts, is_json, json_records, read_examples, references_of
 from ..fields import check_text
 from ..files import read_lines
 
@@ -14,10 +14,12 @@ _PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 
 
 def read_corpus(path: Path, tidy: bool = False, field: str = "text") -> list[str]:
-    """A JSON record gives its `field`, or else its references."""
+    """A JSON record gives its `field`, or else its references; a file of concepts gives their sentences."""
     lines = read_lines(path)
     texts = [line for _, line in lines]
-    if lines and is_json(path, lines):
+    if field == "text" and holds_concepts(path):
+        texts = [text for example in read_examples(path) for text in example.references]
+    elif lines and is_json(path, lines):
         texts = [text for place, record in json_records(path, lines) for text in _texts(record, field, place)]
     if not texts:
         raise InvalidFile(f"{path} holds no text")

@@ -1,5 +1,6 @@
 """Distils a language model into an HMM: sample, start from its hidden states, then fit by EM."""
 
+import logging
 import math
 import time
 from dataclasses import asdict, dataclass, replace
@@ -30,6 +31,7 @@ from .sample_cache import SampleCache
 from .storing import store_with_hmm
 from .teaching import Shard, corpus_batches, draw_batches, encode_prompts, last_texts
 
+log = logging.getLogger("foreword")
 TOKENS, GROUP_SIZE = 500_000, 4
 MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
 _SAMPLING_SHARE = 0.75  # of a time budget
@@ -134,7 +136,10 @@ class _Run:
             if tokens is None:
                 total = max(round(deadline - self.began), 1)
                 self.progress(
-                    "sampling", min(round(time.monotonic() - self.began), total), total, f"s, {drawn} tokens"
+                    "sampling",
+                    min(round(time.monotonic() - self.began), total),
+                    total,
+                    f"s, {drawn} tokens" if drawn else "s",
                 )
             elif tokens:
                 self.progress("sampling", min(drawn, tokens), tokens, "tokens")
@@ -172,6 +177,10 @@ class _Run:
             started = time.monotonic()
             late = bool(fitting.curve) and started + last > self._deadline(1)
             if self.cluster.agree(late or fitting.is_done(self.recipe)):
+                if self.cluster.leads and not fitting.is_done(self.recipe):
+                    log.warning(
+                        "--minutes ended EM after pass %d, before it had converged", len(fitting.curve)
+                    )
                 return
             fitting.advance(shard.train, shard.held_out, self.recipe, self.cluster.add_up)
             last = time.monotonic() - started

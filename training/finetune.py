@@ -23,7 +23,7 @@ from .corpus import describe, read_corpus, read_keyworded
 from .examples import Row, batches, rows_of, summed_loss
 from .record import Progress, record, silent
 
-STEPS = 800
+STEPS, RANK = 800, 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Tuning:
     epochs: float | None = None
     batch_size: int = 16
     full: bool = False
-    rank: int = 8
+    rank: int | None = None
     learning_rate: float | None = None
     seed: int = 0
 
@@ -62,7 +62,7 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     checkpoint = Checkpoint(flags.name, [asdict(flags), data, weights_digest(network), parent.card.made_by])
     torch.manual_seed(flags.seed)
     fuse_activations(network)
-    network = network.requires_grad_() if flags.full else _with_adapter(network, parent, flags.rank)
+    network = network.requires_grad_() if flags.full else _with_adapter(network, parent, flags.rank or RANK)
     loss = _train(network, rows, flags, checkpoint, cluster, progress)
     if not cluster.leads:
         return
@@ -87,12 +87,15 @@ def _settled(flags: Tuning) -> Tuning:
         raise InvalidRequest("give either this or steps", "epochs")
     if flags.template is not None and not flags.keywords:
         raise InvalidRequest("applies only with --keywords", "template")
+    if flags.full and flags.rank:
+        raise InvalidRequest("--full trains no adapter", "rank")
     if flags.reranker is not None:
-        store.find(flags.reranker)
+        store.find(flags.reranker, "reranker")
     template = DEFAULT_TEMPLATE if flags.template is None else check_template(flags.template)
     return replace(
         flags,
         template=template if flags.keywords else None,
+        rank=None if flags.full else flags.rank or RANK,
         steps=None if flags.epochs else flags.steps or STEPS,
         learning_rate=flags.learning_rate or (2e-5 if flags.full else 8e-4),
     )

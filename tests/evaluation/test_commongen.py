@@ -84,7 +84,7 @@ def test_a_run_resumes_and_never_mixes_settings(evaluate, tmp_path):
 
     kept = json.dumps({"concepts": INPUTS[2], "text": "Snow on a boat."}) + "\n"
     out.write_text(kept + whole[:30])
-    assert "another beams" in evaluate("--out", out, "--beams", 3) and out.read_text() == kept + whole[:30]
+    assert "beams 2, not 3" in evaluate("--out", out, "--beams", 3) and out.read_text() == kept + whole[:30]
     evaluate("--out", out, "--beams", 2, "--limit", 1)
     assert out.read_text() == whole.splitlines(True)[0] + kept
     evaluate("--out", out, "--beams", 2)

@@ -6,6 +6,7 @@ import pytest
 from foreword.errors import InvalidFile, NotFound
 from foreword.evaluation.commongen_data import public_dev_set, read_examples
 from foreword.evaluation.predictions import read_predictions
+from foreword.training.corpus import read_corpus
 from pyarrow.parquet import write_table
 
 ROWS = [(["dog", "run"], "A dog runs."), (["dog", "run"], "Dogs ran."), (["run", "dog"], "Run, dog!")]
@@ -74,6 +75,15 @@ def test_predictions_are_matched_to_their_inputs(folder, text, expected):
     else:
         with pytest.raises(InvalidFile, match=expected):
             read_predictions(folder / "out", examples, examples)
+
+
+def test_tags_keep_inputs_apart_and_a_corpus_is_the_sentences(folder):
+    (folder / "x.dev.cs_str.txt").write_text("dog_N#run_V\ndog_N#run_N\nrun_V#dog_N")
+    (folder / "out").write_text("1\n2\n3")
+    examples = read_examples(folder / "x.dev.cs_str.txt")
+    assert read_predictions(folder / "out", examples, examples) == ["1", "2", "3"]
+    for name in ("x.dev.src_alpha.txt", "lines.jsonl"):
+        assert read_corpus(folder / name) == [text for _, text in ROWS]
 
 
 def test_the_public_set_is_read_from_the_hubs_parquet(tmp_path, monkeypatch):

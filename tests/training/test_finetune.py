@@ -40,7 +40,7 @@ def test_finetune_then_distill_learn_the_corpus(run, home, tiny_folder, corpus):
 def test_a_supervised_model_writes_its_keywords_unsteered(run, home, tiny_folder, tmp_path):
     pairs = [{"concepts": [text.split()[-1][:-1]], "target": text} for text in SENTENCES]
     (tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, pairs)))
-    flags = ["--data", tmp_path / "pairs.jsonl", "--keywords", "--template", "{keywords}:", "--full"]
+    flags = ["--data", tmp_path / "pairs.jsonl", "--keywords", "--template", r"{keywords}:\n", "--full"]
     assert (
         run("finetune", "-m", tiny_folder, "--name", "sup", *flags, "--epochs", 50, "--learning-rate", 0.01)[
             0
@@ -49,7 +49,7 @@ def test_a_supervised_model_writes_its_keywords_unsteered(run, home, tiny_folder
     )
     assert run("distill", "-m", "sup", "--name", "both", "--states", 16, "--tokens", 500)[0] == 0
     card, generator = store.find("both").card, Generator.load("both")
-    assert card.template == "{keywords}:" and card.defaults["combine"] == "geometric"
+    assert card.template == "{keywords}:\n" and card.defaults["combine"] == "geometric"
     for word in ("ball", "boat", "snow", "map"):
         [choice] = generator.generate("", {"include": [word]}, weight=0, decoding="greedy").choices
         assert choice.text.strip() in SENTENCES
@@ -94,7 +94,8 @@ def test_a_stopped_run_resumes_and_two_processes_equal_one(run, home, tiny_folde
         (["--keywords", "--template", "words:"], "must hold {keywords}"),
         (["--template", "{keywords}"], "only with --keywords"),
         (["--steps", 1, "--epochs", 1], "either"),
-        (["--reranker", "nobody"], "'nobody'"),
+        (["--reranker", "nobody"], "reranker: no model is named 'nobody'"),
+        (["--full", "--rank", 4], "no adapter"),
     ],
 )
 def test_mistakes_are_named(run, home, tiny_folder, corpus, flags, says):
