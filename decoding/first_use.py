@@ -24,7 +24,7 @@ _WORK = 300_000_000_000  # parameters × tokens sampled: about ten seconds on tw
 
 def first_use_hmm(name: str, lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
     log.warning(
-        "%s has no HMM of its own, so a small one steers it. For more natural text, run: "
+        "%s has no HMM of its own, so a small one steers it. To fit a larger one, run: "
         "foreword distill --model %s --name NAME",
         name,
         name,
