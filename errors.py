@@ -70,3 +70,8 @@ class Loading(ForewordError):
 
 class InternalError(ForewordError):
     """A fault in Foreword itself, such as a reply that failed the last check."""
+
+
+def cause_of(error: Exception) -> str:
+    """Another library's error in one line, for a message of ours."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,4 +1,4 @@
-"""Attention for many texts in one pass, whose keys and values are written once and never copied.
+"""Attention for many texts in one pass, whose keys and values are not copied between beams.
 
 The new tokens of all texts go through the network as one sequence. Each token has a slot in its run's pool,
 and a text is the list of its tokens' slots, so beams share their prompt and any other common start.

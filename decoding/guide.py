@@ -93,6 +93,12 @@ class Guide:
             row -= self._penalty(state, slice(None))
         return log_next, log_met
 
+    def can_shortlist(self, states: Sequence[State]) -> bool:
+        """Whether one table decides."""
+        if not self._tables or len(self._factors) > 1 or self._pace:
+            return False
+        return not any(self._too_early(self._automata[0].parts, state) for state in states)
+
     def best(
         self,
         outlooks: Sequence[Outlook],
@@ -103,11 +109,8 @@ class Guide:
         strength: float,
         count: int,
     ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """`Lookahead.best_tokens` by row, as tokens and their `scores`. Empty unless one table decides."""
-        if not self._tables or len(self._factors) > 1 or self._pace:
-            return {}
-        if any(self._too_early(self._automata[0].parts, state) for state in states):
-            return {}
+        """`Lookahead.best_tokens` by row, as tokens and their `scores`. Ask `can_shortlist` first."""
+        assert self._tables
         beliefs, at = np.stack([outlook.belief for outlook in outlooks]), [o.states[0] for o in outlooks]
         found = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
         rows, tokens, log_met = (

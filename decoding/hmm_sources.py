@@ -1,12 +1,11 @@
 """Finds an HMM from what a user calls it."""
 
-import re
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
 from ..constraints.tokens.vocabulary import Vocabulary
-from ..errors import NotFound
+from ..errors import NotFound, cause_of
 from ..hmm import ctrlg
 from ..hmm.dense import DenseHmm
 from ..hmm.file import load_hmm
@@ -21,19 +20,18 @@ def find_hmm(source: str) -> Path:
         if not (path / store.HMM).is_file():
             raise NotFound(f"the model {source} has no HMM", "hmm")
         return path / store.HMM
+    if path.is_file():
+        return path.with_name(ctrlg.WEIGHTS) if path.name == ctrlg.CONFIG else path
     if source and path.exists():
-        return (
-            (path.with_name(ctrlg.WEIGHTS) if path.name == ctrlg.CONFIG else path)
-            if path.is_file()
-            else path / ctrlg.WEIGHTS
-        )
-    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) or path.parent.is_dir():
+        return path / ctrlg.WEIGHTS
+    if not store.HUB_ID.fullmatch(source) or path.parent.is_dir():
         raise NotFound(f"{source!r} is no installed model, file or folder", "hmm")
     try:
         return Path(snapshot_download(source, allow_patterns=[ctrlg.CONFIG, ctrlg.WEIGHTS])) / ctrlg.WEIGHTS
     except Exception as error:  # the hub's client raises those of its HTTP library too
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise NotFound(f"{source} is no folder here, and cannot be downloaded: {cause}", "hmm") from error
+        raise NotFound(
+            f"{source} is no folder here, and cannot be downloaded: {cause_of(error)}", "hmm"
+        ) from error
 
 
 def read_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:

@@ -43,15 +43,14 @@ class Scorer:
         request = self.request
         if request.combine != "bayes" or not request.strength or request.explain:  # those need `total`
             return {}
-        penalised = self._penalised(texts, logits)
+        outlooks, states = [text.outlook for text in texts], [text.position.state for text in texts]
+        if not self.guide.can_shortlist(states):
+            return {}
+        penalised, steps = self._penalised(texts, logits), texts[0].position.steps
         norms = np.array([log_sum(row) for row in penalised])
         offsets = np.array([text.history for text in texts]) - norms
-        outlooks, states = [text.outlook for text in texts], [text.position.state for text in texts]
-        steps = texts[0].position.steps
-        found, options = (
-            self.guide.best(outlooks, states, steps, penalised, offsets, request.strength, count),
-            {},
-        )
+        found = self.guide.best(outlooks, states, steps, penalised, offsets, request.strength, count)
+        options = {}
         for row, (tokens, log_met) in found.items():
             log_lm = log_penalised = penalised[row, tokens] - np.float32(norms[row])
             if penalised is not logits:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
-from ..errors import InvalidFile, InvalidRequest, NotFound
+from ..errors import InvalidFile, InvalidRequest, NotFound, cause_of
 from ..settings import Settings
 from .store import ADAPTER, NETWORK, Card, StoredModel
 
@@ -38,8 +38,7 @@ def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = T
         )
         tokenizer = AutoTokenizer.from_pretrained(base, **source)
     except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise NotFound(f"cannot load the language model {base}: {cause}", "model") from error
+        raise NotFound(f"cannot load the language model {base}: {cause_of(error)}", "model") from error
     if adapted and (adapter := stored.part(ADAPTER)):
         from peft import PeftModel  # slow to import, and most models have no adapter
 
@@ -48,7 +47,7 @@ def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = T
         try:
             network = PeftModel.from_pretrained(network, str(adapter)).merge_and_unload()
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InvalidFile(f"the adapter in {adapter} is damaged: {str(error).splitlines()[0]}") from error
+            raise InvalidFile(f"the adapter in {adapter} is damaged: {cause_of(error)}") from error
     return network.to(device).eval().requires_grad_(False), tokenizer
 
 

@@ -19,6 +19,7 @@ FORMAT = 1
 SHIPPED = Path(__file__).parent / "models"
 CARD, HMM, ADAPTER = "model.json", "hmm.safetensors", "adapter"
 NETWORK = "network"  # fully fine-tuned weights, which stand in for the card's `base`
+HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -51,11 +52,16 @@ def installed() -> dict[str, Path]:
     return {card.parent.name: card.parent for card in cards if _NAME.fullmatch(card.parent.name)}
 
 
-def find_installed(name: str, param: str = "model") -> StoredModel:
+def _folder_of(name: str, param: str = "model") -> Path:
     folders = installed()
     if name not in folders:
         raise NotFound(f"no model is named {name!r}; installed: {', '.join(folders)}", param)
-    return StoredModel(name, read_card(folders[name]), folders[name])
+    return folders[name]
+
+
+def find_installed(name: str, param: str = "model") -> StoredModel:
+    folder = _folder_of(name, param)
+    return StoredModel(name, read_card(folder), folder)
 
 
 def find(name: str, param: str = "model") -> StoredModel:
@@ -70,7 +76,7 @@ def find(name: str, param: str = "model") -> StoredModel:
             raise NotFound(f"{name} holds neither {CARD} nor config.json", param)
         if name.startswith(("/", "./", "../", "~")):
             raise NotFound(f"there is no folder {name}", param)
-        if re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        if HUB_ID.fullmatch(name):
             return StoredModel(name, Card(base=name))
     return find_installed(name, param)
 
@@ -102,13 +108,10 @@ def check_name_is_free(name: str) -> None:
 
 def remove(name: str) -> None:
     """A damaged model can be removed too. It leaves the list at once, even if deleting it then fails."""
-    folders = installed()
-    if name not in folders:
-        find_installed(name)
-    folder = folders[name]
+    folder = _folder_of(name)
     if folder.parent == SHIPPED:
         raise InvalidRequest(f"{name} is shipped with Foreword, and cannot be removed", "name")
-    for other in folders.values():
+    for other in installed().values():
         with suppress(InvalidFile):
             if other != folder and other.parent != SHIPPED and read_card(other).reranker == name:
                 raise Conflict(f"{name} is the reranker of {other.name}; remove that first", "name")

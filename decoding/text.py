@@ -11,7 +11,7 @@ class Taken(NamedTuple):
     token: int
     log_lm: float
     log_met: float
-    log_guided: float  # NaN unless the request asks to `explain`, or needs it to rank
+    log_guided: float  # NaN if it came from a shortlist, which `explain` never uses
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import InvalidFile, NotFound
+from ..errors import InvalidFile, NotFound, cause_of
 from ..fields import check_text
 from ..files import read_lines
 
@@ -33,12 +33,14 @@ def read_examples(path: Path) -> list[Example]:
         path = _dev_split(path)
     lines = read_lines(path)
     if not lines:
+        rows = []
+    elif is_json(path, lines):
+        rows = [_row(record, place) for place, record in json_records(path, lines)]
+    else:
+        rows = list(_aligned_rows(path))
+    if not rows:
         raise InvalidFile(f"{path} holds no examples")
-    if is_json(path, lines):
-        if examples := _grouped(_row(record, place) for place, record in json_records(path, lines)):
-            return examples
-        raise InvalidFile(f"{path} holds no examples")
-    return _grouped(_aligned_rows(path))
+    return _grouped(rows)
 
 
 def public_dev_set() -> list[Example]:
@@ -49,8 +51,7 @@ def public_dev_set() -> list[Example]:
     try:
         folder = Path(snapshot_download(HUB_DATA_SET, repo_type="dataset", allow_patterns=_HUB_FILES))
     except Exception as error:  # the hub's client raises those of its HTTP library too
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise NotFound(f"cannot download {HUB_DATA_SET} ({cause}); {advice}") from error
+        raise NotFound(f"cannot download {HUB_DATA_SET} ({cause_of(error)}); {advice}") from error
     records = [record for file in sorted(folder.rglob(_HUB_FILES)) for record in read_table(file).to_pylist()]
     if not records:
         raise NotFound(f"{HUB_DATA_SET} has no file like {_HUB_FILES}; {advice}")

@@ -64,9 +64,14 @@ class Fitting:
 
 
 def fit(
-    start: SparseHmm | DenseHmm, train: list[Samples], held_out: list[Samples], recipe: Recipe
+    start: SparseHmm | DenseHmm,
+    train: list[Samples],
+    held_out: list[Samples],
+    recipe: Recipe,
+    report: Callable[[Fitting], None] = lambda fitting: None,
 ) -> Fitting:
     fitting = Fitting(start, start)
     while not fitting.is_done(recipe):
         fitting.advance(train, held_out, recipe)
+        report(fitting)
     return fitting

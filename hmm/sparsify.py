@@ -9,7 +9,7 @@ from numba import njit
 
 from ..constraints.tokens.vocabulary import Vocabulary
 from .dense import DenseHmm
-from .em import Fitting
+from .em import Fitting, fit
 from .groups import group_tokens
 from .latent import sparse_start
 from .recipe import Recipe
@@ -32,16 +32,12 @@ def sparsify(
     """`count` groups of `size` states. Tokens are grouped by the dense states that emit them."""
     rng, recipe = np.random.default_rng(seed), Recipe(rank=min(Recipe.rank, count * size))
     dense = DenseHmm.of(dense, torch.device("cpu"))
-    samples, frequency = _sample(dense, vocabulary.end_tokens, tokens, rng)
+    samples, frequency = _sample(dense, vocabulary, tokens, rng)
     held_out, train = samples.split(25)
     axes = torch.from_numpy(rng.standard_normal((dense.states, _PROFILE), np.float32))
     profiles = [torch.nn.functional.normalize(part.sqrt()) @ axes for part in dense.emissions.split(4096)]
     groups = group_tokens(vocabulary, torch.cat(profiles), frequency + recipe.floor, count, seed)
-    start = sparse_start(train, groups, size, seed, recipe)
-    fitting = Fitting(start, start)
-    while not fitting.is_done(recipe):
-        fitting.advance([train], [held_out], recipe)
-        report(fitting)
+    fitting = fit(sparse_start(train, groups, size, seed, recipe), [train], [held_out], recipe, report)
 
     # A rare token's count is mostly chance, and its expectation is known.
     assert isinstance(fitting.best, SparseHmm)
@@ -54,20 +50,20 @@ def sparsify(
 
 
 def _sample(
-    dense: DenseHmm, ends: list[int], tokens: int, rng: np.random.Generator
+    dense: DenseHmm, vocabulary: Vocabulary, tokens: int, rng: np.random.Generator
 ) -> tuple[Samples, np.ndarray]:
     """Texts, and each token's expected count [V] given their hidden states."""
     moves = np.vstack([dense.transitions.numpy(), dense.initial]).cumsum(1, dtype=np.float64)
-    ending = dense.emissions[ends].sum(0).numpy()
+    ending = dense.emissions[vocabulary.end_tokens].sum(0).numpy()
     path, ended, lengths = _walk(moves, ending, max(tokens, 50 * _LENGTH), rng)
-    written, is_end = np.empty(len(path), np.int32), np.isin(np.arange(len(dense.emissions)), ends)
+    written = np.empty(len(path), np.int32)
     visits = np.bincount(path, minlength=dense.states)
     for state, places in enumerate(np.split(np.argsort(path, kind="stable"), visits.cumsum()[:-1])):
         chances = dense.emissions[:, state].numpy().copy()
         for last in (False, True):
             chosen, cumulative = (
                 places[ended[places] == last],
-                (chances * (is_end == last)).cumsum(dtype=float),
+                (chances * (vocabulary.ending == last)).cumsum(dtype=float),
             )
             written[chosen] = cumulative.searchsorted(rng.random(len(chosen)) * cumulative[-1])
 

@@ -108,7 +108,8 @@ class _Run:
         fitting = self._resumed()
         if fitting is None:
             count = max(_LATENT_TOKENS, 256 * flags.states * flags.dense)
-            start = self._start(last_texts(batches, sizes, count, cluster) if sizes else _bare(corpus), shard)
+            texts = last_texts(batches, sizes, count, cluster) if sizes else Shard.of(corpus).train[0]
+            start = self._start(texts, shard)
             fitting = Fitting(start, start)
         batches.clear()
         self._fit(fitting, shard, sum(sizes))
@@ -207,7 +208,3 @@ def _packed(hmm: SparseHmm | DenseHmm) -> dict[str, torch.Tensor]:
     """Torch cannot pickle 16-bit unsigned integers."""
     arrays = tensors_of(hmm).items()
     return {name: torch.from_numpy(a.astype(np.int32) if a.dtype == np.uint16 else a) for name, a in arrays}
-
-
-def _bare(corpus: list[Samples]) -> Samples:
-    return Shard.of(corpus).train[0]
