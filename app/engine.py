@@ -1,4 +1,4 @@
-"""Holds the service's models, and runs its requests one at a time."""
+"""Holds the service's models, and hands its requests to one shared batch."""
 
 import threading
 from collections.abc import Callable
@@ -18,9 +18,8 @@ class Engine:
         self.model, self._options = model, {"device": device, "backend": backend}
         self.failure: Exception | None = None
         self._default: Any = None
-        self._others = lru_cache(_OTHER_MODELS_KEPT)(self._load)
-        # One thread: torch keeps a pool of workers for each thread that calls it.
-        self._worker = ThreadPoolExecutor(1)
+        self._scheduler: Any = None
+        self._others, self._loading = lru_cache(_OTHER_MODELS_KEPT)(self._load_aside), threading.Lock()
 
     @property
     def ready(self) -> bool:
@@ -31,11 +30,12 @@ class Engine:
 
         def load() -> None:
             try:
+                from ..decoding.scheduler import Scheduler
+
                 generator = self._load(self.model)
-                generator.generate(
-                    "", {"include": ["a", "b"], "inflect": True}, max_tokens=4
-                )  # compiles the kernels
-                self._default = generator
+                # This compiles the kernels.
+                generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)
+                self._scheduler, self._default = Scheduler(), generator._model
             except Exception as error:
                 self.failure = error
             then()
@@ -47,13 +47,21 @@ class Engine:
             raise Loading(f"{self.model} is still loading")
 
     def submit(self, body: Any) -> Future[Response]:
-        name = checked(body).model
-        if name is not None and name != self.model:
-            store.find_installed(name)  # a client never names a path or a hub model
+        request, model = checked(body), None
+        if request.model is not None and request.model != self.model:
+            store.find_installed(request.model)  # a client never names a path or a hub model
+            self.check_ready()
+            with self._loading:
+                model = self._others(request.model)
         self.check_ready()
-        return self._worker.submit(
-            lambda: (self._default if name in (None, self.model) else self._others(name)).generate(**body)
-        )
+        from ..decoding.job import Job
+
+        return self._scheduler.submit(Job(model or self._default, request))
+
+    def _load_aside(self, name: str) -> Any:
+        """On a thread that then ends: torch keeps a pool of workers for each thread that calls it."""
+        with ThreadPoolExecutor(1) as loader:
+            return loader.submit(self._load, name).result()._model
 
     def _load(self, name: str) -> Any:
         from ..decoding import Generator

@@ -88,7 +88,12 @@ def generate(
     if batch:
         _answer_batch(batch, request, device, backend)
         return
-    response = _answer(request, device, backend)
+    job = _job(request, device, backend)
+    from ..decoding.batching import run_all
+
+    [(_, response)] = run_all([job])
+    if isinstance(response, Exception):
+        raise response
     if as_json or explain:
         print(json.dumps(response.to_json(), ensure_ascii=False, indent=2))
     else:
@@ -100,42 +105,47 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _answer(body: Any, device: str | None, backend: str | None) -> Any:
+def _job(body: Any, device: str | None, backend: str | None) -> Any:
     from ..decoding import store
     from ..decoding.request import DEFAULT_MODEL, checked
 
     request = checked(body)  # a mistake is reported before the seconds that loading takes
     name = DEFAULT_MODEL if request.model is None else request.model
     store.find(name)
-    return _load(name, device, backend).generate(**body)
+    from ..decoding.job import Job
+
+    return Job(_load(name, device, backend), request)
 
 
 @lru_cache(maxsize=2)
 def _load(model: str, device: str | None, backend: Any) -> Any:
     from ..decoding import Generator
 
-    return Generator.load(model, device=device, backend=backend)
+    return Generator.load(model, device=device, backend=backend)._model
 
 
 def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend: str | None) -> None:
     """Flags fill in what a line leaves out. A bad line gets its error, and the others still run."""
+    from ..decoding.batching import run_in_order
     from ..fields import parse_json
     from ..files import read_lines
 
     lines, failures = read_lines(path), list[tuple[int, ForewordError]]()
     if not lines:
         raise InvalidRequest(f"{path} holds no requests", "--batch")
-    for number, line in lines:
-        try:
-            body = parse_json(line)
-            if isinstance(body, dict):
-                body = flags | _given(body)
-                if isinstance(body["constraints"], dict) and body["constraints"] is not flags["constraints"]:
-                    body["constraints"] = constraint_flags.merged(body["constraints"], flags["constraints"])
-            reply = _answer(body, device, backend).to_json()
-        except ForewordError as error:
-            reply = error.body()
-            failures.append((number, error))
+
+    def job_for(line: str) -> Any:
+        body = parse_json(line)
+        if isinstance(body, dict):
+            body = flags | _given(body)
+            if isinstance(body["constraints"], dict) and body["constraints"] is not flags["constraints"]:
+                body["constraints"] = constraint_flags.merged(body["constraints"], flags["constraints"])
+        return _job(body, device, backend)
+
+    for (number, _), outcome in zip(lines, run_in_order(job_for, (line for _, line in lines)), strict=True):
+        if isinstance(outcome, ForewordError):
+            failures.append((number, outcome))
+        reply = outcome.body() if isinstance(outcome, ForewordError) else outcome.to_json()
         print(json.dumps(reply, ensure_ascii=False), flush=True)
     if failures:
         number, error = failures[0]

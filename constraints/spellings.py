@@ -1,11 +1,13 @@
 """The strings that count as a keyword: its inflections, capitals and equivalent code points."""
 
 import itertools
+import sys
 import unicodedata
 from functools import lru_cache
 
 import regex
 
+from ..caches import bounded
 from .tree import Ban, Keyword, PartOfSpeech
 
 APOSTROPHES = "'’"
@@ -16,7 +18,7 @@ UNSPACED = regex.compile(
 _TAGS = {"noun": "NOUN", "verb": "VERB", "adjective": "ADJ"}
 
 
-@lru_cache(maxsize=32_768)
+@bounded(16, size=lambda forms: 640 + 2 * sum(map(sys.getsizeof, forms)))
 def spellings(keyword: Keyword) -> tuple[str, ...]:
     """Compare these with text in which each character is put through `fold`."""
     forms = list(keyword.texts)

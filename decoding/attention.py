@@ -4,19 +4,21 @@ The new tokens of all texts go through the network as one sequence. Each token h
 and a text is the list of its tokens' slots, so beams share their prompt and any other common start.
 """
 
-import math
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
+
+from ..cpu.attention import attend_in_place
 
 NAME = "foreword"
 # Their attention is plain: no window, no cap on scores, no bias by distance. A test holds each to that.
 ARCHITECTURES = ("gpt2", "gpt_neox", "llama", "qwen2", "qwen3")
+_LONG_PROMPT = 64  # tokens; past this, torch's kernel is the quicker
 
 
 def supports(config: Any) -> bool:
@@ -30,7 +32,7 @@ class Pool:
     """One run's keys and values."""
 
     def __init__(self) -> None:
-        self.layers: dict[int, torch.Tensor] = {}  # each [slots, 2, key heads, head size]
+        self.layers: dict[int, torch.Tensor] = {}  # each [key heads, slots, 2, head size]
         self.size = 0
 
     def free_slots(self, used: np.ndarray, count: int) -> np.ndarray:
@@ -44,11 +46,12 @@ class Pool:
         return slots
 
     def layer(self, index: int, like: torch.Tensor) -> torch.Tensor:
+        """`like` is [·, key heads, head size]."""
         old = self.layers.get(index)
-        if old is None or len(old) < self.size:
-            self.layers[index] = like.new_empty(self.size, 2, *like.shape[1:])
+        if old is None or old.shape[1] < self.size:
+            self.layers[index] = like.new_empty(like.shape[1], self.size, 2, like.shape[2])
             if old is not None:
-                self.layers[index][: len(old)] = old
+                self.layers[index][:, : old.shape[1]] = old
         return self.layers[index]
 
 
@@ -65,6 +68,30 @@ class Segment:
         return self.slots[0] if self.is_prompt else self.slots[:, -1]
 
 
+class Layout:
+    """Where each segment's tokens lie in a pass. It is worked out once, for all layers."""
+
+    def __init__(self, segments: list[Segment], on_cpu: bool) -> None:
+        ends = accumulate(len(segment.written) for segment in segments)
+        self.by_torch: list[tuple[Segment, slice]] = []
+        self.pools: list[Pool] = []  # this and the arrays are for `attend_in_place`
+        spans, texts, slots, taken = [], [], [np.zeros(0, np.int64)], 0
+        for segment, end in zip(segments, ends, strict=True):
+            (rows, length), start = segment.slots.shape, end - len(segment.written)
+            if segment.is_prompt:
+                texts += [(taken, at + 1) for at in range(length)]
+            else:
+                texts += [(taken + row * length, length) for row in range(rows)]
+            if not on_cpu or (segment.is_prompt and length > _LONG_PROMPT):
+                self.by_torch.append((segment, slice(start, end)))
+            else:
+                self.pools.append(segment.pool)
+                spans.append((start, end, segment.pool.size))
+                slots.append(segment.slots.ravel())
+                taken += rows * length
+        self.arrays = np.array(spans, np.int64), np.array(texts, np.int64), np.concatenate(slots)
+
+
 def attend(
     module: Any,
     query: torch.Tensor,
@@ -73,20 +100,20 @@ def attend(
     attention_mask: None,
     *,
     scaling: float,
-    segments: list[Segment],
+    layout: Layout,
     **unused: Any,
 ) -> tuple[torch.Tensor, None]:
     """From [1, heads, tokens, head size] to [1, tokens, heads, head size], as `transformers` expects."""
     query, key, value = (tensor[0].transpose(0, 1).contiguous() for tensor in (query, key, value))
-    result, start = torch.empty_like(query), 0
-    for segment in segments:
-        span = slice(start, start := start + len(segment.written))
-        pool = segment.pool.layer(module.layer_idx, key)
-        if query.device.type == "cpu" and query.dtype == torch.float32 and not segment.is_prompt:
-            new = query.numpy()[span], key.numpy()[span], value.numpy()[span]
-            _attend_in_place(*new, result.numpy()[span], pool.numpy(), segment.slots, scaling)
-        else:
-            result[span] = _attend_by_torch(query[span], key[span], value[span], pool, segment, scaling)
+    result, layer = torch.empty_like(query), module.layer_idx
+    if layout.pools:
+        pools = np.array([pool.layer(layer, key).data_ptr() for pool in layout.pools])
+        attend_in_place(
+            query.numpy(), key.numpy(), value.numpy(), result.numpy(), pools, *layout.arrays, scaling
+        )
+    for segment, span in layout.by_torch:
+        pool = segment.pool.layer(layer, key)
+        result[span] = _attend_by_torch(query[span], key[span], value[span], pool, segment, scaling)
     return result[None], None
 
 
@@ -98,58 +125,14 @@ def _attend_by_torch(
     segment: Segment,
     scale: float,
 ) -> torch.Tensor:
-    pool[torch.from_numpy(segment.written).to(pool.device)] = torch.stack([key, value], 1)
-    keys, values = pool[torch.from_numpy(segment.slots).to(pool.device)].permute(2, 0, 3, 1, 4)
-    queries = (
-        query.transpose(0, 1)[None] if segment.is_prompt else query[:, :, None]
-    )  # [rows, heads, new, size]
+    pool[:, torch.from_numpy(segment.written).to(pool.device)] = torch.stack([key, value], 2).transpose(0, 1)
+    keys, values = pool[:, torch.from_numpy(segment.slots).to(pool.device)].permute(3, 1, 0, 2, 4)
+    # [rows, heads, new, size]
+    queries = query.transpose(0, 1)[None] if segment.is_prompt else query[:, :, None]
     result = scaled_dot_product_attention(
         queries, keys, values, is_causal=segment.is_prompt, scale=scale, enable_gqa=True
     )
     return result.transpose(1, 2).flatten(0, 1)
-
-
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _attend_in_place(
-    query: np.ndarray,
-    key: np.ndarray,
-    value: np.ndarray,
-    result: np.ndarray,
-    pool: np.ndarray,
-    slots: np.ndarray,
-    scale: float,
-) -> None:
-    """Positions are the outer loop, so a slot that rows share is read from memory once."""
-    (rows, heads, size), length = query.shape, slots.shape[1]
-    sharing, weights = heads // key.shape[1], np.empty((rows, heads, length), np.float32)
-    for row in range(rows):
-        for head in range(key.shape[1]):
-            for d in range(size):
-                pool[slots[row, -1], 0, head, d] = key[row, head, d]
-                pool[slots[row, -1], 1, head, d] = value[row, head, d]
-    for at in range(length):
-        for row in range(rows):
-            slot = slots[row, at]
-            for head in range(heads):
-                total, source = np.float32(0), head // sharing
-                for d in range(size):
-                    total += query[row, head, d] * pool[slot, 0, source, d]
-                weights[row, head, at] = total * scale
-    for line in weights.reshape(-1, length):
-        top, total = line.max(), np.float32(0)
-        for at in range(length):
-            line[at] = math.exp(line[at] - top)
-            total += line[at]
-        for at in range(length):
-            line[at] /= total
-    result[:] = 0
-    for at in range(length):
-        for row in range(rows):
-            slot = slots[row, at]
-            for head in range(heads):
-                weight, source = weights[row, head, at], head // sharing
-                for d in range(size):
-                    result[row, head, d] += weight * pool[slot, 1, source, d]
 
 
 AttentionInterface.register(NAME, attend)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from ..cpu.softmax import log_sums
 from .request import Request
 
 
 def log_sum(scores: np.ndarray) -> float:
-    top = scores.max()
-    return float(top + np.log(np.exp(scores - top).sum())) if top > -np.inf else -np.inf
+    return log_sums(scores.reshape(1, -1)).item()
 
 
 def combine(log_lm: np.ndarray, log_next: np.ndarray, log_met: np.ndarray, request: Request) -> np.ndarray:
@@ -28,8 +28,8 @@ def restrict(scores: np.ndarray, log_lm: np.ndarray, allowed: np.ndarray) -> np.
     return np.where(allowed, np.float32(0), np.float32(-np.inf))
 
 
-def penalise_repeats(logits: np.ndarray, tokens: list[int], penalty: float) -> np.ndarray:
-    """As `transformers` does: on the raw logits [V] of the tokens in the prompt and the completion."""
-    result = logits.copy()
-    result[tokens] = np.where(logits[tokens] < 0, logits[tokens] * penalty, logits[tokens] / penalty)
+def penalise_repeats(logits: np.ndarray, tokens: np.ndarray, penalty: float) -> np.ndarray:
+    """As `transformers` does: on the raw logits [B, V] of the `tokens` [B, ·] in prompt and completion."""
+    result, seen = logits.copy(), (np.arange(len(logits))[:, None], tokens)
+    result[seen] = np.where(logits[seen] < 0, logits[seen] * penalty, logits[seen] / penalty)
     return result

@@ -1,12 +1,12 @@
 """`Generator`: a request in, checked text out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Self
 
 from ..constraints import Constraint
-from ..errors import InvalidRequest
+from ..errors import ForewordError, InvalidRequest
 from . import store
-from .batching import run_all
+from .batching import run_in_order
 from .job import Job
 from .loading import load_model
 from .model import Model
@@ -39,12 +39,24 @@ class Generator:
         self, prompt: str = "", constraints: Constraint | Mapping[str, Any] | None = None, **fields: Any
     ) -> Response:
         """`fields` are those of `POST /generate`: `max_tokens`, `decoding`, `n`, `seed` and so on."""
-        request = Request.read({**fields, "prompt": prompt, "constraints": constraints})
+        [outcome] = self.generate_batch([{**fields, "prompt": prompt, "constraints": constraints}])
+        if isinstance(outcome, ForewordError):
+            raise outcome
+        return outcome
+
+    def generate_batch(self, requests: Iterable[Mapping[str, Any]]) -> list[Response | ForewordError]:
+        """Answers bodies of `POST /generate` in their order, sharing the model's steps between them.
+
+        A request that is refused has its error in its place, and the others still run.
+        """
+        if isinstance(requests, str | Mapping):
+            raise InvalidRequest("must be a list of requests", "requests")
+        return list(run_in_order(self._job, requests))
+
+    def _job(self, body: Any) -> Job:
+        request = Request.read(body)
         if request.model not in (None, self.name):
             raise InvalidRequest(
                 f"this generator holds {self.name!r}; load another for {request.model!r}", "model"
             )
-        [(_, outcome)] = run_all([Job(self._model, request)])
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
+        return Job(self._model, request)

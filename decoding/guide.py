@@ -40,9 +40,11 @@ class Guide:
         self._full = sum(not factor.unigram for factor in factors)  # these come first
         full, rough = self._automata[: self._full], self._automata[self._full :]
         self._tables = hmm.lookahead(full, machine.vocabulary, horizon) if full else None
+        self.nbytes = self._tables.nbytes if self._tables else 0
         if rough:
             unigram = SparseHmm.of_unigram(np.maximum(hmm.unigram(), 1e-20))
             self._rough_tables = unigram.lookahead(rough, machine.vocabulary, horizon)
+            self.nbytes += self._rough_tables.nbytes
             self._rough_next = unigram.log_next(unigram.initial[None])
         self._pace = None if exact else self._choose_pace(horizon)
 

@@ -27,7 +27,7 @@ from .text import Text
 
 T = TypeVar("T")
 Work = Generator[Run, None, T]  # yields each run just before it reads that run's logits
-_CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
+CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
 
 
 class Job:
@@ -42,6 +42,7 @@ class Job:
             self._read = (
                 model.template.before(self._prompt, self._keywords) if model.template else self._prompt
             )
+        self.tokens, self.table_bytes = self.rows * (len(self._read) + self.request.max_tokens), 0
         self._check_size()
 
     def work(self) -> Work[Response]:
@@ -52,6 +53,7 @@ class Job:
             guarantee = Guarantee(machine, horizon)
         with timed(timings, "tables_ms"):
             guide = Guide(self.model.hmm, machine, horizon)
+        self.table_bytes = guide.nbytes
         with timed(timings, "guidance_ms"):
             stepper = Stepper(request, self._prompt, guarantee, guide)
             constraint_logprob = stepper.constraint_logprob()
@@ -74,7 +76,7 @@ class Job:
             raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
         rows = "beams" if self._beam else "n"
         what = f"tokens held at once: {rows} × (prompt + max_tokens)"
-        limits.check(self.rows * (length + most), _CACHED_TOKENS, what, rows)
+        limits.check(self.tokens, CACHED_TOKENS, what, rows)
 
     def _decode(self, stepper: Stepper) -> Work[list[Text]]:
         if stepper.start.finish:  # only the empty text will do

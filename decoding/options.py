@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..constraints.tokens.guarantee import Guarantee
+from ..cpu.softmax import log_sums
 from .combining import combine, log_sum, penalise_repeats, restrict
 from .filler import brief_tokens
 from .guide import Guide
@@ -47,14 +48,15 @@ class Scorer:
         if not self.guide.can_shortlist(states):
             return {}
         penalised, steps = self._penalised(texts, logits), texts[0].position.steps
-        norms = np.array([log_sum(row) for row in penalised])
+        norms = log_sums(penalised)
+        plain_norms = norms if penalised is logits else log_sums(logits)
         offsets = np.array([text.history for text in texts]) - norms
         found = self.guide.best(outlooks, states, steps, penalised, offsets, request.strength, count)
         options = {}
         for row, (tokens, log_met) in found.items():
             log_lm = log_penalised = penalised[row, tokens] - np.float32(norms[row])
             if penalised is not logits:
-                log_lm = logits[row, tokens] - np.float32(log_sum(logits[row]))
+                log_lm = logits[row, tokens] - np.float32(plain_norms[row])
             scores = log_penalised + np.float32(request.strength) * log_met
             scores[~self._allowed(texts[row], tokens)] = -np.inf
             options[row] = Options(tokens, log_lm, log_penalised, log_met, scores, np.nan)
@@ -74,10 +76,8 @@ class Scorer:
     def _penalised(self, texts: Sequence[Text], logits: np.ndarray) -> np.ndarray:
         if (penalty := self.request.repetition_penalty) == 1:
             return logits
-        seen = (self.prompt + [taken.token for taken in text.taken] for text in texts)
-        return np.stack(
-            [penalise_repeats(row, tokens, penalty) for row, tokens in zip(logits, seen, strict=True)]
-        )
+        seen = [self.prompt + [taken.token for taken in text.taken] for text in texts]
+        return penalise_repeats(logits, np.array(seen, np.int64), penalty)
 
     def _allowed(self, text: Text, tokens: np.ndarray | slice) -> np.ndarray:
         allowed = self.guarantee.candidates(text.position, tokens)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from transformers import LogitsProcessor
 
 from ..constraints import Constraint
@@ -23,7 +24,7 @@ from .request import Combine, Request, settle
 from .stepper import MAX_REFUSALS
 
 _CHECKED = 96  # kinds of token that get a witness in each step, likeliest first; the rest are masked
-_PROMPTS_KEPT = 64
+_KEPT_BYTES = 256 << 20  # of the tables for different prompts
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class _Row:
     position: Position
     outlook: Outlook
     witnessed: dict[int, Position] = field(default_factory=dict)  # by the numbers of `Guarantee.alike`
+
+
+def _bytes(compiled: tuple[Guarantee, Guide]) -> int:
+    """With 4 MB for its automata. The latest is kept whatever its size."""
+    return min(compiled[1].nbytes + (4 << 20), _KEPT_BYTES)
 
 
 class ConstraintLogitsProcessor(LogitsProcessor):
@@ -65,7 +71,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         self._constraint, self._horizon = parse(constraints), Horizon(min_new_tokens, max_new_tokens)
         self._vocabulary, self._hmm = generator._model.lm.vocabulary, generator._model.hmm
         self._given_length, self._prompt_length = prompt_length, 0
-        self._compiled: dict[Any, tuple[Guarantee, Guide]] = {}
+        self._compiled = LRUCache[Any, tuple[Guarantee, Guide]](_KEPT_BYTES, _bytes)
         self._rows: dict[tuple[int, ...], _Row | None] = {}  # the last call's; None once a row has ended
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -100,8 +106,6 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         parts = compile_parts(self._constraint, text)
         key = tuple((id(part.dfa), part.start) for part in parts)
         if key not in self._compiled:
-            if len(self._compiled) == _PROMPTS_KEPT:
-                self._compiled.clear()
             machine = Machine(parts, self._vocabulary)
             self._compiled[key] = Guarantee(machine, self._horizon), Guide(self._hmm, machine, self._horizon)
         guarantee, guide = self._compiled[key]

@@ -107,11 +107,10 @@ def in_effect(request: Request) -> dict[str, Any]:
 
 
 def checked(body: Any) -> Request:
-    """Finds the faults in a request that do not depend on its model."""
+    """Finds the faults in a request that do not depend on its model. Its constraint comes back parsed."""
     for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
         if isinstance(body, Mapping) and name in body:
             raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)
     request = Request.read(body)
     settle(request, {})
-    parse(request.constraints)
-    return request
+    return request.model_copy(update={"constraints": parse(request.constraints)})

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from .attention import Pool, Segment
+from .attention import Layout, Pool, Segment
 
 
 class Run(Protocol):
@@ -89,12 +89,13 @@ def _read(network: Any, runs: list[SharedRun]) -> None:
         positions += range(length) if run.segment.is_prompt else [length - 1] * rows
         lasts += range(len(tokens) - rows, len(tokens))
     device = network.device
+    on_cpu = device.type == "cpu" and network.dtype == torch.float32
     output = network(
         input_ids=torch.tensor([tokens], device=device),
         position_ids=torch.tensor([positions], device=device),
         logits_to_keep=torch.tensor(lasts, device=device),
         use_cache=False,
-        segments=[run.segment for run in runs],
+        layout=Layout([run.segment for run in runs], on_cpu),
     )
     rows = [len(run.segment.slots) for run in runs]
     for run, logits in zip(runs, output.logits[0].float().cpu().split(rows), strict=True):

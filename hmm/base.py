@@ -21,6 +21,8 @@ from ..constraints.tokens.vocabulary import Vocabulary
 
 
 class Lookahead(ABC):
+    nbytes: int  # that its tables hold
+
     @abstractmethod
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
         """[B, V]: log p(next token, α | prefix) for automaton `index`, after prefixes of `steps` tokens."""

@@ -13,6 +13,7 @@ from .base import Hmm, Lookahead
 from .sparse import SparseHmm
 
 _CHUNK = 1 << 22  # floats in a temporary
+_MANY = 256  # a target that more than one token in so many leads to is scored by a matrix product
 
 
 class DenseHmm(Hmm):
@@ -58,16 +59,27 @@ class DenseLookahead(Lookahead):
     def __init__(self, hmm: DenseHmm, automata: Sequence[TokenAutomaton], horizon: Horizon) -> None:
         self.hmm, self.automata = hmm, automata
         self.tables = [self._fill(automaton, horizon) for automaton in automata]
+        self.nbytes = sum(values.nbytes for tables in self.tables for values, _ in tables)
 
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
         automaton, (values, scales) = self.automata[index], self.tables[index][steps]
-        size, rows = max(_CHUNK // self.hmm.states, 1), []
-        for belief, state in zip(self.hmm.tensor(beliefs), states, strict=True):
-            targets = self.hmm.tensor(automaton.table[state][automaton.classes])  # [V]
-            chunks = zip(self.hmm.emissions.split(size), targets.split(size), strict=True)
-            joint = torch.cat([values[to].mul_(emissions) @ belief for emissions, to in chunks])
-            rows.append(joint.log() + scales[targets])
-        return torch.stack(rows).cpu().numpy()
+        hmm, given = self.hmm, self.hmm.tensor(beliefs)
+        targets = automaton.table[list(states)][:, automaton.classes]  # [B, V]
+        counts = np.stack([np.bincount(row, minlength=len(values)) for row in targets])
+        rows, usual = np.nonzero(counts * _MANY > targets.shape[1])
+        columns = np.full(counts.shape, -1)
+        columns[rows, usual] = np.arange(len(rows))
+        columns = np.take_along_axis(columns, targets, 1)
+        # One pass over the emissions serves the few targets that take nearly all tokens, in every row.
+        joint = given.new_empty(targets.shape)
+        if len(rows):
+            products = (given[hmm.tensor(rows)] * values[hmm.tensor(usual)]) @ hmm.emissions.T
+            joint = products.gather(0, hmm.tensor(columns.clip(0)))
+        reached = hmm.tensor(targets)
+        for rest in hmm.tensor(np.argwhere(columns < 0)).split(max(_CHUNK // hmm.states, 1)):
+            row, token = rest.T
+            joint[row, token] = values[reached[row, token]].mul_(hmm.emissions[token]).mul_(given[row]).sum(1)
+        return (joint.log() + scales[reached]).cpu().numpy()
 
     def _fill(self, automaton: TokenAutomaton, horizon: Horizon) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """(values [Q, H], log scales [Q]) of W_1 to W_n."""

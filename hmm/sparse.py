@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from ..constraints.tokens.automaton import TokenAutomaton
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
 from .base import Hmm, Lookahead
-from .sparse_kernels import next_token_probabilities
-from .sparse_lookahead import Inflow, SparseLookahead
+from .sparse_beliefs import advance_belief, next_token_probabilities
+from .sparse_flow import Flow, make_flow
+from .sparse_lookahead import SparseLookahead
 
 
 @dataclass(eq=False)
@@ -27,7 +26,11 @@ class SparseHmm(Hmm):
     direct: csr_array  # [H, H]; transitions are direct + backoff_from @ backoff_to
     backoff_from: np.ndarray  # [H, R]
     backoff_to: np.ndarray  # [R, H]
-    _inflows: dict[bytes, Inflow] = field(default_factory=dict, init=False, repr=False)
+    _flows: dict[Vocabulary, Flow] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("emissions", "backoff_from", "backoff_to"):  # the kernels read them as flat memory
+            setattr(self, name, np.ascontiguousarray(getattr(self, name), np.float32))
 
     @staticmethod
     def of_unigram(probabilities: np.ndarray) -> "SparseHmm":
@@ -58,11 +61,12 @@ class SparseHmm(Hmm):
         )
 
     def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
-        result = np.empty_like(beliefs)
+        result, direct = np.empty_like(beliefs), (self.direct.indptr, self.direct.indices, self.direct.data)
+        transitions = direct, self.backoff_from, self.backoff_to
         for row, token in enumerate(tokens):
-            group = self.groups[token]
-            posterior = beliefs[row].reshape(-1, len(self.width))[group] * self.emissions[token]
-            result[row] = self.blocks[:, group].reshape(self.states, -1) @ (posterior / posterior.sum())
+            advance_belief(
+                beliefs[row], self.groups.item(token), self.emissions[token], *transitions, result[row]
+            )
         return result
 
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
@@ -79,11 +83,7 @@ class SparseHmm(Hmm):
             beliefs.append(beliefs[-1] @ self.direct + beliefs[-1] @ self.backoff_from @ self.backoff_to)
         return np.exp(self.log_next(np.stack(beliefs).mean(0, keepdims=True))[0])
 
-    def into(self, groups: np.ndarray) -> Inflow:
-        """The transitions into the groups marked in [G]."""
-        if (key := groups.tobytes()) not in self._inflows:
-            states = np.flatnonzero(np.repeat(groups, len(self.width)))
-            direct: Any = self.direct[:, states]
-            arrays = direct.indices, direct.indptr[:-1], direct.data, self.backoff_to.take(states, 1)
-            self._inflows[key] = Inflow(*map(torch.from_numpy, arrays))
-        return self._inflows[key]
+    def flow(self, vocabulary: Vocabulary) -> Flow:
+        if vocabulary not in self._flows:
+            self._flows[vocabulary] = make_flow(self, vocabulary)
+        return self._flows[vocabulary]

@@ -1,185 +1,187 @@
-"""The inner loops of the sparse back end. `values` [slots, K] and `scales` [Q] hold one step's W."""
+"""One step of the sparse dynamic program, on either side of `sparse_flow.py`.
 
-import math
+A step's W is `values` [slots, K] times 2 ** `exponents` [Q]. An exponent is a whole number, or -inf where W
+is zero, and then the state's values are never read.
+"""
+
+from typing import Any
 
 import numpy as np
-from numba import njit
 
+from ..constraints.tokens.vocabulary import FAMILIES
+from ..cpu.simd import full, inner, kernel, lane, largest, load, maximum, store, store_columns
+from ..cpu.threads import Team, in_parallel
+from .sparse_flow import TILE, Flow, Tiles
 from .sparse_plan import Plan
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz", "nnan"})
+SKIP, FILL, STOP = range(3)  # what a step does with a state
 _FLOOR = 1e-12  # of a state's scale: keeps a correction's rounding from giving zero or less
+_GROUPS, _STATES = 64, 32  # in a task
+_LONG = (0,) * 16
 
 
-@_kernel
-def next_token_probabilities(
-    beliefs: np.ndarray, groups: np.ndarray, emissions: np.ndarray, width: tuple[int, ...]
-) -> np.ndarray:
-    size = len(width)
-    result = np.empty((len(beliefs), len(groups)), np.float32)
-    for row in range(len(beliefs)):
-        for token in range(len(groups)):
-            total = np.float32(0)
-            for k in range(size):
-                total += beliefs[row, groups[token] * size + k] * emissions[token, k]
-            result[row, token] = total
-    return result
+@inner
+def _power_of_two(exponent: float) -> Any:
+    """0 for what is too small to matter, which keeps clear of denormals."""
+    return np.int32((int(exponent) + 127) << 23 if exponent > -100 else 0).view(np.float32)
 
 
-@_kernel
+@inner
+def _emit_groups(
+    task: int, plan: Plan, flow: Flow, tiles: Tiles, numbers: Any, factors: Any, later: Any, width: Any
+) -> None:
+    size, groups = len(width), flow.places.shape[1]
+    for family in range(FAMILIES):
+        first_row = plan.family_rows[family]
+        for group in range(task * _GROUPS, min((task + 1) * _GROUPS, groups)):
+            first, last = (
+                plan.cell_blocks[family * groups + group],
+                plan.cell_blocks[family * groups + group + 1],
+            )
+            for row in range(plan.family_rows[family + 1] - first_row if first < last else 0):
+                emitted = full(0, width)
+                for block in range(first, last):
+                    factor = factors[plan.block_class[block], row]
+                    if factor:
+                        weights = load(plan.block_emission, block * size, width) * factor
+                        emitted += weights * load(later, plan.row_slots[block, row] * size, width)
+                tile, column = divmod(np.uint32(numbers[first_row + row]), np.uint32(TILE))
+                at = tiles.start[tile] + flow.places[family, group] * size * tiles.lanes[tile] + column
+                store_columns(tiles.emitted, at, tiles.lanes[tile], (emitted,))
+
+
+_emit_all = in_parallel(_emit_groups)
+
+
+@kernel
 def emit_shared(
+    team: Team,
     plan: Plan,
-    values: np.ndarray,
-    scales: np.ndarray,
-    out: np.ndarray,
-    starts: np.ndarray,
-    strides: np.ndarray,
-    places: np.ndarray,
+    flow: Flow,
+    tiles: Tiles,
+    numbers: np.ndarray,
+    actions: np.ndarray,
+    later: np.ndarray,
+    exponents: np.ndarray,
     width: tuple[int, ...],
 ) -> np.ndarray:
-    """Adds Σ_x B[h', x] W[target of x, h'] to `out` for each shared row, and returns the rows' scales.
-
-    `out` holds a matrix for each family, end to end. A row's column begins at `starts[row]` and steps by
-    `strides[family]`; `places[family, group]` is the group's place among those that the family has.
-    """
-    size = len(width)
-    shared, class_blocks, block_group, emission = (
-        plan.shared,
-        plan.class_blocks,
-        plan.block_group,
-        plan.block_emission,
-    )
-    slots, row_scales = plan.slots, np.full(len(shared), -np.inf)
-    for row, family in enumerate(plan.shared_family):
+    """Puts Σ_x B[h', x] W[target of x, h'] in the tiles for each shared row, and returns their exponents."""
+    shared, state_rows = plan.shared, plan.state_rows
+    wanted, row_exponents = np.zeros(len(shared) + 1, np.bool_), np.full(len(shared) + 1, -np.inf, np.float32)
+    for state in range(len(actions)):
+        if actions[state] == FILL:
+            for family in range(FAMILIES):
+                wanted[state_rows[state, family]] = True
+    factors = np.zeros((shared.shape[1], plan.row_slots.shape[1]), np.float32)
+    for family in range(FAMILIES):
         classes = range(plan.family_classes[family], plan.family_classes[family + 1])
-        for c in classes:
-            row_scales[row] = max(row_scales[row], scales[shared[row, c]])
-        start, stride, last, factor = starts[row], strides[family], -1, np.float32(0)
-        for c in classes:
-            target = shared[row, c]
-            if scales[target] == -np.inf:
-                continue
-            if target != last:
-                last, factor = target, np.float32(math.exp(scales[target] - row_scales[row]))
-            for block in range(class_blocks[c], class_blocks[c + 1]):
-                group = block_group[block]
-                slot, at = slots[target, group], start + places[family, group] * size * stride
-                for k in range(size):
-                    out[at + k * stride] += factor * emission[block, k] * values[slot, k]
-    return row_scales
+        for row in range(plan.family_rows[family], plan.family_rows[family + 1]):
+            top = np.float32(-np.inf)
+            for c in classes:
+                top = max(top, exponents[shared[row, c]])
+            if wanted[row] and top > -np.inf:
+                row_exponents[row], tiles.used[numbers[row] // TILE] = top, True
+                for c in classes:
+                    factors[c, row - plan.family_rows[family]] = _power_of_two(
+                        exponents[shared[row, c]] - top
+                    )
+    _emit_all(team, -(-flow.places.shape[1] // _GROUPS), (plan, flow, tiles, numbers, factors, later, width))
+    return row_exponents
 
 
-@_kernel
+@inner
+def _add_row(plan: Plan, state: int, rows: Any, number: int, factor: float, values: Any, width: Any) -> None:
+    size, first, last = len(width), plan.state_slots[state], plan.state_slots[state + 1]
+    source, count = number * rows.shape[1], (last - first) * size
+    if last - first == plan.row_needs.shape[1] and count % len(_LONG) == 0:
+        for h in range(0, count, len(_LONG)):
+            added = load(rows, source + h, _LONG) * factor
+            store(values, first * size + h, load(values, first * size + h, _LONG) + added)
+    else:
+        for slot in range(first, last):
+            added = load(rows, source + plan.slot_group[slot] * size, width) * factor
+            store(values, slot * size, load(values, slot * size, width) + added)
+
+
+@inner
+def _correct(plan: Plan, state: int, blocks: Any, top: float, later: Any, values: Any, width: Any) -> None:
+    size, fixes, (later_values, exponents) = len(width), plan.fixes, later
+    change, end = full(0, width), plan.state_fixes[state + 1]
+    for fix in range(plan.state_fixes[state], end):
+        group, emission = fixes[fix, 0], load(plan.fix_emission, fix * size, width)
+        factor = _power_of_two(exponents[fixes[fix, 1]] - top)
+        if factor:
+            change += emission * factor * load(later_values, fixes[fix, 2] * size, width)
+        factor = _power_of_two(exponents[fixes[fix, 3]] - top)
+        if factor:
+            change += emission * -factor * load(later_values, fixes[fix, 4] * size, width)
+        if fix + 1 < end and fixes[fix + 1, 0] == group:
+            continue
+        for slot in range(plan.state_slots[state], plan.state_slots[state + 1]):
+            block, added = (group * len(blocks) + plan.slot_group[slot]) * size * size, full(0, width)
+            for j in range(size):
+                added += load(blocks, block + j * size, width) * lane(change, j)
+            store(values, slot * size, load(values, slot * size, width) + added)
+        change = full(0, width)
+
+
+@inner
+def _normalise(values: Any, first: int, last: int, lanes: Any) -> int:
+    """Brings the largest between a half and 1, and returns the exponent that it took out."""
+    peak = full(1e-30, lanes)
+    for at in range(first, last, len(lanes)):
+        peak = maximum(load(values, at, lanes), peak)
+    exponent = (np.float32(largest(peak)).view(np.int32) >> 23) - 126
+    for at in range(first, last, len(lanes)):
+        store(values, at, maximum(load(values, at, lanes) * _power_of_two(-exponent), _FLOOR))
+    return exponent
+
+
+@inner
+def _fill_states(
+    task: int, plan: Plan, blocks: Any, shared: Any, actions: Any, later: Any, now: Any, width: Any
+) -> None:
+    (rows, numbers, row_exponents), (values, exponents), size = shared, now, len(width)
+    for state in range(task * _STATES, min((task + 1) * _STATES, len(actions))):
+        top = np.float32(0 if actions[state] == STOP else -np.inf)
+        if actions[state] == FILL:
+            for family in range(FAMILIES):
+                top = max(top, row_exponents[plan.state_rows[state, family]])
+            for fix in range(plan.state_fixes[state], plan.state_fixes[state + 1]):
+                top = max(top, later[1][plan.fixes[fix, 1]])
+        exponents[state] = top
+        if top == -np.inf:
+            continue
+        first, last = plan.state_slots[state] * size, plan.state_slots[state + 1] * size
+        for at in range(first, last, size):
+            store(values, at, full(actions[state] == STOP, width))
+        if actions[state] == STOP:
+            continue
+        for family in range(FAMILIES):
+            row = plan.state_rows[state, family]
+            factor = _power_of_two(row_exponents[row] - top)
+            if factor:
+                _add_row(plan, state, rows, numbers[row], factor, values, width)
+        _correct(plan, state, blocks, top, later, values, width)
+        if (last - first) % len(_LONG):
+            exponents[state] += _normalise(values, first, last, width)
+        else:
+            exponents[state] += _normalise(values, first, last, _LONG)
+
+
+_fill_all = in_parallel(_fill_states)
+
+
+@kernel
 def fill_step(
+    team: Team,
     plan: Plan,
     blocks: np.ndarray,
-    shared: np.ndarray,
-    numbers: np.ndarray,
-    row_scales: np.ndarray,
-    stops: np.ndarray,
-    viable: np.ndarray,
-    later: np.ndarray,
-    later_scales: np.ndarray,
-    values: np.ndarray,
-    scales: np.ndarray,
+    shared: tuple[np.ndarray, np.ndarray, np.ndarray],
+    actions: np.ndarray,
+    later: tuple[np.ndarray, np.ndarray],
+    now: tuple[np.ndarray, np.ndarray],
     width: tuple[int, ...],
 ) -> None:
-    """W_t from W_{t+1} (`later`) and the shared rows [·, H], which have been through the transitions."""
-    size = len(width)
-    slots, slot_group, fixes, state_shared = plan.slots, plan.slot_group, plan.fixes, plan.state_shared
-    state_slots, state_fixes, emission = plan.state_slots, plan.state_fixes, plan.fix_emission
-    change, flat = np.zeros(size, np.float32), values.reshape(-1)
-    for state in range(len(slots)):
-        first, last = state_slots[state], state_slots[state + 1]
-        scales[state] = 0.0 if stops[state] else -np.inf
-        if not stops[state] and not viable[state]:
-            continue
-        own = flat[first * size : last * size]
-        own[:] = stops[state]
-        if stops[state]:
-            continue
-
-        scale = -np.inf
-        for family in range(state_shared.shape[1]):
-            if state_shared[state, family] >= 0:
-                scale = max(scale, row_scales[state_shared[state, family]])
-        for fix in range(state_fixes[state], state_fixes[state + 1]):
-            scale = max(scale, later_scales[fixes[fix, 1]])
-        if scale == -np.inf:
-            continue
-
-        for family in range(state_shared.shape[1]):
-            row = state_shared[state, family]
-            if row >= 0:
-                factor, source = np.float32(math.exp(row_scales[row] - scale)), shared[numbers[row]]
-                if len(own) == len(source):
-                    for h in range(len(own)):
-                        own[h] += factor * source[h]
-                else:
-                    for slot in range(first, last):
-                        for k in range(size):
-                            values[slot, k] += factor * source[slot_group[slot] * size + k]
-        for fix in range(state_fixes[state], state_fixes[state + 1]):
-            group = fixes[fix, 0]
-            for side, sign in ((1, 1.0), (2, -1.0)):
-                target = fixes[fix, side]
-                if later_scales[target] > -np.inf:
-                    factor, slot = (
-                        np.float32(sign * math.exp(later_scales[target] - scale)),
-                        slots[target, group],
-                    )
-                    for j in range(size):
-                        change[j] += factor * emission[fix, j] * later[slot, j]
-            if fix + 1 == state_fixes[state + 1] or fixes[fix + 1, 0] != group:
-                for slot in range(first, last):
-                    for k in range(size):
-                        total = np.float32(0)
-                        for j in range(size):
-                            total += blocks[group, slot_group[slot], j, k] * change[j]
-                        values[slot, k] += total
-                for j in range(size):
-                    change[j] = 0
-
-        peak = np.float32(1e-30)
-        for value in own:
-            peak = max(peak, value)
-        for h in range(len(own)):
-            own[h] = max(own[h] * (np.float32(1) / peak), np.float32(_FLOOR))
-        scales[state] = scale + math.log(peak)
-
-
-@_kernel
-def score_tokens(
-    plan: Plan,
-    emissions: np.ndarray,
-    belief: np.ndarray,
-    state: int,
-    values: np.ndarray,
-    scales: np.ndarray,
-    joint: np.ndarray,
-    joint_scales: np.ndarray,
-    width: tuple[int, ...],
-) -> None:
-    """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
-    size = len(width)
-    class_blocks, block_group, slots, token_block = (
-        plan.class_blocks,
-        plan.block_group,
-        plan.slots,
-        plan.token_block,
-    )
-    weights, block_scales = (
-        np.ones((len(block_group), size), np.float32),
-        np.empty(len(block_group), np.float32),
-    )
-    for c, target in enumerate(plan.table[state]):
-        for block in range(class_blocks[c], class_blocks[c + 1]):
-            block_scales[block], group = scales[target], block_group[block]
-            if scales[target] > -np.inf:
-                for k in range(size):
-                    weights[block, k] = belief[group * size + k] * values[slots[target, group], k]
-    for token in range(len(token_block)):
-        block, total = token_block[token], np.float32(0)
-        for k in range(size):
-            total += weights[block, k] * emissions[token, k]
-        joint[token], joint_scales[token] = total, block_scales[block]
+    """W_t (`now`) from W_{t+1}. `shared`: the tiles' result, and each row's number in it and exponent."""
+    _fill_all(team, -(-len(actions) // _STATES), (plan, blocks, shared, actions, later, now, width))

@@ -3,7 +3,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = ["constraints", "hmm", "logic", "decoding", "evaluation", "training", "app"]
+ORDER = ["cpu", "constraints", "hmm", "logic", "decoding", "evaluation", "training", "app"]
 
 
 def imported_modules(path):

@@ -48,14 +48,19 @@ class Alphabet:
 
     def of(self, points: np.ndarray) -> np.ndarray:
         """[2, N]: the exact and rough column of each code point."""
-        return self.columns[:, np.searchsorted(self.starts, points, "right") - 1]
+        return self.columns.take(self.starts.searchsorted(points, "right") - 1, axis=1)
+
+    def column(self, char: str) -> int:
+        """The exact one."""
+        return self.columns.item(EXACT, int(self.starts.searchsorted(np.int32(ord(char)), "right")) - 1)
 
     def read(self, text: str) -> np.ndarray:
         return self.of(code_points(text))[EXACT]
 
     def with_chars(self, column_of: Mapping[str, int]) -> "Alphabet":
         points = code_points("".join(column_of))
-        starts = np.union1d(self.starts, np.concatenate([points, points[points + 1 < END] + 1]))
+        starts = np.sort(np.concatenate([self.starts, points, points[points + 1 < END] + 1]), kind="stable")
+        starts = starts[np.append(True, starts[1:] != starts[:-1])]
         columns = self.of(starts)
         columns[:, np.searchsorted(starts, points)] = list(column_of.values())
         return Alphabet(starts, columns)

@@ -50,13 +50,16 @@ class _Matcher:
     def __init__(self, clause: Clause) -> None:
         self.trie = Trie(spellings(clause), clause.whole_word)
         self.any_case, self.position = ignores_case(clause), clause.position
+        self._expected: dict[int | None, set[str]] = {None: set()}
 
     def variants(self, chars: set[str] | dict[str, int]) -> set[str]:
         others = folded_from(False, self.any_case)
         return {variant for char in chars for variant in (char, *others.get(char, ()))}
 
     def expected(self, node: int | None) -> set[str]:
-        return set() if node is None else self.variants(self.trie.children[node])
+        if node is not None and node not in self._expected:
+            self._expected[node] = self.variants(self.trie.children[node])
+        return self._expected[node]
 
     def follow(self, node: int | None, symbol: Symbol) -> int | None:
         if node is None or not symbol.char:
@@ -73,38 +76,41 @@ class _Matcher:
 def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
     """(automaton, its start in each context). Matches that start at the same place count once."""
     matcher, cap, wanted = _Matcher(clause), words_worth_counting(clause.position), clause.count
+    firsts = matcher.expected(ROOT)
 
     def step(state: State, symbol: Symbol) -> State | None:
         if isinstance(state, str):
             return state
         context, words, attempts, count = state
-        if matcher.can_start(context, words, symbol):
+        if symbol.char in firsts and matcher.can_start(context, words, symbol):
             attempts += ((ROOT, frozenset()),)
         kept: list[Attempt] = []
         for node, edges in attempts:
-            node, edges = (
-                matcher.follow(node, symbol),
-                {_next_edge(edge, symbol) for edge in edges} - {JOINED},
-            )
+            node = matcher.follow(node, symbol)
+            if edges:
+                edges = frozenset([_next_edge(edge, symbol) for edge in edges]) - {JOINED}
             if node in matcher.trie.ends:
-                edges.add(ENDED if matcher.trie.ends[node] else WHOLE)
+                edges |= {ENDED if matcher.trie.ends[node] else WHOLE}
             if WHOLE in edges:
                 count += 1
             elif edges or node is not None:
-                kept.append((node, frozenset(edges)))
+                kept.append((node, edges))
         if wanted.max is None and count >= wanted.min:
             return _MET
         if wanted.max is not None and count > wanted.max:
             return None
-        return _next_context(context, symbol), count_words(words, symbol, cap), tuple(kept), count
+        words = count_words(words, symbol, cap) if cap else words
+        return _next_context(context, symbol), words, tuple(kept), count
 
     def attempts(state: State) -> tuple[Attempt, ...]:
         return () if isinstance(state, str) else state[2]
 
     def expected(state: State) -> set[str]:
-        return _ALWAYS_EXPECTED.union(
-            matcher.expected(ROOT), *(matcher.expected(n) for n, _ in attempts(state))
-        )
+        if isinstance(state, str):
+            return set()
+        after_apostrophe = any(ENDED_APOSTROPHE in edges for _, edges in state[2])
+        usual = _ALWAYS_EXPECTED if after_apostrophe else APOSTROPHES
+        return firsts.union(usual, *(matcher.expected(node) for node, _ in state[2]))
 
     symbols, alphabet = symbols_for(matcher.variants(matcher.trie.chars()) | _ALWAYS_EXPECTED)
     starts = [(context, (0, False), (), 0) for context in CONTEXTS]

@@ -1,14 +1,12 @@
 """A constraint as parts that must all accept. Only `any_of` and `not` multiply automata here."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from cachetools import LRUCache, cached
-
+from ...caches import bounded
 from ...errors import TooComplex
 from .. import tree
 from .bans import BanList, ban_list, options_of
@@ -17,7 +15,6 @@ from .dfa import Dfa, Started, check_size, closed_before_filler, combined, negat
 from .lengths import characters_dfa, sentences_dfa, suffix_dfa, words_dfa
 from .regexes import regex_dfa
 
-_CACHE_BYTES = 128 << 20
 _COUNTERS = {"words": words_dfa, "sentences": sentences_dfa, "characters": characters_dfa}
 
 
@@ -100,6 +97,6 @@ def _bytes(built: BanList | tuple[Dfa, Any]) -> int:
     return dfa.table.nbytes + 3 * dfa.alphabet.starts.nbytes + extra + 4096
 
 
-@cached(LRUCache(_CACHE_BYTES, getsizeof=_bytes), lock=threading.Lock())
+@bounded(48, size=_bytes)
 def _built(build: Callable[[Any], Any], source: Any) -> Any:
     return build(source)

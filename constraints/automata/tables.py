@@ -4,15 +4,18 @@ import numpy as np
 from numba import njit
 
 FAR = 1 << 20  # the distance of a state that cannot accept
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_PAIRS = 1 << 18  # that `distinct_pairs` will keep a table of
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _find_row(slots: np.ndarray, stored: np.ndarray, row: np.ndarray) -> int:
+def find_row(slots: np.ndarray, stored: np.ndarray, row: np.ndarray) -> int:
     """The place in the hash table `slots` that points to a copy of `row` in `stored`, or a free one."""
     code = np.uint64(0)
-    for value in row:
-        code = (code + np.uint64(value + 2)) * np.uint64(0x9E3779B97F4A7C15)
-        code ^= code >> np.uint64(29)
+    for column in range(len(row)):  # no term waits for the last
+        term = (np.uint64(row[column]) + (np.uint64(column + 1) << np.uint64(32))) * _ODD
+        code += term ^ (term >> np.uint64(29))
+    code = (code * _ODD) >> np.uint64(32)
     at = np.int64(code & np.uint64(len(slots) - 1))
     while slots[at] >= 0:
         other, column = stored[slots[at]], 0
@@ -25,7 +28,7 @@ def _find_row(slots: np.ndarray, stored: np.ndarray, row: np.ndarray) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _empty_slots(entries: int) -> np.ndarray:
+def empty_slots(entries: int) -> np.ndarray:
     size = 16
     while size < 2 * entries:
         size *= 2
@@ -34,10 +37,10 @@ def _empty_slots(entries: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    slots = _empty_slots(len(rows))
+    slots = empty_slots(len(rows))
     ids, firsts, count = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
     for i in range(len(rows)):
-        at = _find_row(slots, rows, rows[i])
+        at = find_row(slots, rows, rows[i])
         if slots[at] < 0:
             slots[at], ids[i], firsts[count] = i, count, i
             count += 1
@@ -49,6 +52,25 @@ def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Numbers equal rows alike, in order of appearance: (each row's number, each number's first row)."""
     return _distinct_rows(np.ascontiguousarray(rows, np.int32))
+
+
+def distinct_pairs(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`distinct_rows` of two int32 columns, and far quicker where their numbers are small."""
+    height, width = int(a.max()) + 1, int(b.max()) + 1
+    return _distinct_pairs(a, b, height, width) if height * width <= _PAIRS else distinct_rows(np.c_[a, b])
+
+
+@njit(cache=True, nogil=True)
+def _distinct_pairs(a: np.ndarray, b: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    numbers = np.full(height * width, -1, np.int32)
+    ids, firsts, count = np.empty(len(a), np.int32), np.empty(min(len(a), len(numbers)), np.int32), 0
+    for i in range(len(a)):
+        key = np.uint32(a[i] * width + b[i])
+        if numbers[key] < 0:
+            numbers[key], firsts[count] = count, i
+            count += 1
+        ids[i] = numbers[key]
+    return ids, firsts[:count]
 
 
 @njit(cache=True, nogil=True)
@@ -80,6 +102,32 @@ def distances(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def depths(table: np.ndarray, start: int) -> np.ndarray:
+    """[states]: the fewest steps from `start`, or FAR."""
+    result, queue = np.full(len(table), FAR, np.int32), np.empty(len(table), np.int32)
+    result[start], queue[0], done, queued = 0, start, 0, 1
+    while done < queued:
+        for target in table[queue[done]]:
+            if result[np.uint32(target)] == FAR:
+                result[target], queue[queued] = result[queue[done]] + 1, target
+                queued += 1
+        done += 1
+    return result
+
+
+@njit(cache=True, nogil=True)
+def leads_into(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """[states]: whether one step can lead to a state in `goal`."""
+    result = np.zeros(len(table), np.bool_)
+    for state in range(len(table)):
+        for column in range(table.shape[1]):
+            if goal[np.uint32(table[state, column])]:
+                result[state] = True
+                break
+    return result
+
+
+@njit(cache=True, nogil=True)
 def pair_product(
     left: np.ndarray, right: np.ndarray, columns: np.ndarray, first: int, second: int, both: bool, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -90,9 +138,9 @@ def pair_product(
     """
     limit = max(min(limit, len(left) * len(right) + 1), 2)
     table, pairs = np.empty((limit, len(columns)), np.int32), np.zeros((limit, 2), np.int32)
-    slots, pair = _empty_slots(limit), np.zeros(2, np.int32)
+    slots, pair = empty_slots(limit), np.zeros(2, np.int32)
     pairs[1, 0], pairs[1, 1] = first, second
-    slots[_find_row(slots, pairs, pairs[1])] = 1
+    slots[find_row(slots, pairs, pairs[1])] = 1
     table[0], count, state = 0, 2, 1
     while state < count:
         from_left, from_right, target = left[pairs[state, 0]], right[pairs[state, 1]], 0
@@ -103,7 +151,7 @@ def pair_product(
                 continue
             if target == 0 or a != pair[0] or b != pair[1]:  # neighbouring columns mostly agree
                 pair[0], pair[1] = a, b
-                at = _find_row(slots, pairs, pair)
+                at = find_row(slots, pairs, pair)
                 if slots[at] < 0:
                     if count == limit:
                         return table[:0].copy(), pairs[:0].copy()
@@ -113,47 +161,3 @@ def pair_product(
             table[state, column] = target
         state += 1
     return table[:count].copy(), pairs[:count].copy()
-
-
-@njit(cache=True, nogil=True)
-def word_effects(
-    table: np.ndarray, letters: np.ndarray, ends: np.ndarray, limit: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """What each word does to every state. Word i is the columns `letters[ends[i - 1]:ends[i]]`.
-
-    Returns the distinct effects [F, states] and each word's effect; both empty if F would pass `limit`.
-    """
-    states, width = table.shape
-    limit = min(limit, len(letters) + 1)
-    effects, then = np.empty((limit + 1, states), np.int32), np.empty((limit + 1, width), np.int32)
-    effects[0], then[0] = np.arange(states), -1
-    slots, of_word, count, start = _empty_slots(limit), np.empty(len(ends), np.int32), 1, 0
-    slots[_find_row(slots, effects, effects[0])] = 0
-    for word in range(len(ends)):
-        effect = 0
-        for letter in letters[start : ends[word]]:
-            if then[effect, letter] < 0:
-                for state in range(states):
-                    effects[count, state] = table[effects[effect, state], letter]
-                at = _find_row(slots, effects, effects[count])
-                if slots[at] < 0:
-                    if count >= limit:
-                        return effects[:0].copy(), of_word[:0].copy()
-                    slots[at], then[count] = count, -1
-                    count += 1
-                then[effect, letter] = slots[at]
-            effect = then[effect, letter]
-        of_word[word], start = effect, ends[word]
-    return effects[:count].copy(), of_word
-
-
-@njit(cache=True, nogil=True)
-def word_targets(table: np.ndarray, letters: np.ndarray, ends: np.ndarray, state: int) -> np.ndarray:
-    """Where each word leads from one state."""
-    targets, start = np.empty(len(ends), np.int32), 0
-    for word in range(len(ends)):
-        target = state
-        for letter in letters[start : ends[word]]:
-            target = table[target, letter]
-        targets[word], start = target, ends[word]
-    return targets

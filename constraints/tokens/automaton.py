@@ -1,22 +1,21 @@
 """Automata over classes of tokens: one part's, and products of several."""
 
-import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from cachetools import LRUCache, cached
 
+from ...caches import bounded
 from .. import limits
 from ..automata.alphabet import ROUGH
 from ..automata.compile import Part
 from ..automata.dfa import Dfa
-from ..automata.tables import distances, distinct_rows, pair_product, word_effects
+from ..automata.tables import distances, distinct_pairs, pair_product
 from ..tree import Ban
+from .effects import token_effects
 from .utf8 import with_bytes
 from .vocabulary import END_UNIT, RAW, UNUSABLE_UNIT, Vocabulary
 
-_CACHE_BYTES = 128 << 20
 _BAN_CELLS = 600_000  # a longer list of bans is followed character by character, which costs less
 
 
@@ -48,7 +47,7 @@ class TokenAutomaton:
         sizes = np.bincount(self.classes, minlength=self.table.shape[1])
         entering = np.zeros(len(self.table))
         for column in np.argsort(-sizes)[:16]:
-            entering[np.unique(self.table[:, column])] += sizes[column]
+            entering[self.table[:, column]] += sizes[column]  # once for each, however often it is named
         return int((entering[1:] >= 0.1 * len(self.classes)).sum())
 
 
@@ -59,35 +58,33 @@ def lifted(part: Part, index: int, vocabulary: Vocabulary, reading: int = ROUGH)
     return automaton and replace(automaton, parts=(index,), start=part.start)
 
 
-def _bytes(entry: tuple[TokenAutomaton | None, int]) -> int:
-    return entry[1]
-
-
-@cached(LRUCache(_CACHE_BYTES, getsizeof=_bytes), lock=threading.Lock())
+@bounded(32, size=lambda entry: entry[1])
 def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple[TokenAutomaton | None, int]:
     """Also the bytes that the cache then keeps alive."""
     kept = dfa.table.nbytes + 32_768
     states, width = dfa.table.shape
     units = vocabulary.units
     is_raw = (units >= RAW) & (units < 0xE000)
-    extended = with_bytes(dfa.table, dfa.alphabet, reading, set((units[is_raw] - RAW).tolist()), cells // 128)
+    extended = with_bytes(dfa.table, dfa.alphabet, reading, vocabulary.loose_bytes, cells // 128)
     if extended is None:
         return None, kept
-    table = np.pad(extended, ((0, 1), (0, 2)))  # the finished state; columns for end and unusable tokens
+    # One more state, the finished one, and columns for end and unusable tokens.
+    table = np.zeros((len(extended) + 1, width + 130), np.int32)
+    table[:-1, :-2] = extended
     table[:states, -2] = np.where(dfa.accept, len(extended), 0)
 
     columns = np.where(is_raw, width + units - RAW - 0x80, dfa.alphabet.of(units)[0])
     columns[units == END_UNIT], columns[units == UNUSABLE_UNIT] = width + 128, width + 129
-    letters = columns.astype(np.int32)[vocabulary.letters]
-    effects, of_token = word_effects(table, letters, vocabulary.ends, cells // len(table))
-    if len(effects) == 0:
+    found = token_effects(table, columns, vocabulary, cells // len(table))
+    if found is None:
         return None, kept
-    classes, firsts = distinct_rows(of_token[:, None])
+    effects, of_token = found
+    classes, firsts = distinct_pairs(of_token, np.zeros_like(of_token))
     table = np.ascontiguousarray(effects[of_token[firsts]].T)
     numbers = np.arange(len(table), dtype=np.int32)
     finished = numbers == len(extended)
-    accept = np.pad(dfa.accept, (0, len(table) - states)) | finished
-    closing = np.pad(dfa.closing, (0, len(table) - states))
+    accept, closing = finished.copy(), np.zeros_like(finished)
+    accept[:states], closing[:states] = dfa.accept, dfa.closing
     automaton = TokenAutomaton(
         classes, table, accept, closing, finished, distances(table, accept), numbers[:, None]
     )
@@ -98,11 +95,9 @@ def product(
     a: TokenAutomaton, b: TokenAutomaton, cells: int = limits.AUTOMATON_CELLS
 ) -> TokenAutomaton | None:
     """Accepts what both accept, and holds only states that can be reached. None past `cells` entries."""
-    pairs = np.stack([a.classes, b.classes], axis=1)
-    classes, firsts = distinct_rows(pairs)
-    table, members = pair_product(
-        a.table, b.table, pairs[firsts], a.start, b.start, True, cells // len(firsts)
-    )
+    classes, firsts = distinct_pairs(a.classes, b.classes)
+    pairs = np.stack([a.classes[firsts], b.classes[firsts]], axis=1)
+    table, members = pair_product(a.table, b.table, pairs, a.start, b.start, True, cells // len(firsts))
     if len(table) == 0:
         return None
     left, right = members.T

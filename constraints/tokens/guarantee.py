@@ -1,8 +1,7 @@
 """The guarantee: a token is taken only if a witness shows that the constraint can still be met."""
 
-from dataclasses import replace
-
 import numpy as np
+from cachetools import LRUCache
 
 from .. import limits
 from ..automata.tables import FAR
@@ -28,9 +27,10 @@ class Guarantee:
                 witness = self._first_witness()
             if witness is None:
                 refuse(machine, horizon, exact)
-        self.start = replace(self._search.start, witness=witness)
+        self.start = self._search.start._replace(witness=witness)
         self._known: dict[State, tuple[int, ...]] = {}
         self._hopeless: set[tuple[State, int]] = set()  # a search failed there; a witness may still pass
+        self._promising = LRUCache[tuple[int, ...], np.ndarray](64)  # beams are mostly in the same few states
 
     def may_end(self, position: Position) -> bool:
         return position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state)
@@ -44,13 +44,8 @@ class Guarantee:
 
     def candidates(self, position: Position, tokens: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Which of `tokens` are worth offering to `advance`. For a small constraint it takes nearly all."""
-        distances = self._search.distances(position)
-        viable = (distances < FAR).all(0)
-        estimate, room = self._search.estimate(distances), self.horizon.max_tokens - position.steps - 1
-        if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
-            room = max(room, estimate[self._search.classes[position.witness[0]]])
         vocabulary = self.machine.vocabulary
-        mask = (viable & (estimate <= room)).take(self._search.classes[tokens]) & vocabulary.writable[tokens]
+        mask = self._classes_worth(position).take(self._search.classes[tokens]) & vocabulary.writable[tokens]
         for index in self.machine.by_character:
             mask &= self.machine.characters_needed(index, position.state, tokens) < FAR
         if self.may_end(position):
@@ -80,7 +75,7 @@ class Guarantee:
         if self.may_end(reached):
             return reached
         if position.witness[:1] == (token,):
-            return replace(reached, witness=position.witness[1:])
+            return reached._replace(witness=position.witness[1:])
         witness = self._known.get(reached.state)
         if witness is None or not self._fits(reached, witness):
             witness = position.witness
@@ -93,7 +88,17 @@ class Guarantee:
             self._hopeless.add((reached.state, reached.steps))
             return None
         self._known[reached.state] = witness
-        return replace(reached, witness=witness)
+        return reached._replace(witness=witness)
+
+    def _classes_worth(self, position: Position) -> np.ndarray:
+        key = position.steps, *position.hints, *position.witness[:1]
+        if (worth := self._promising.get(key)) is None:
+            distances = self._search.distances(position)
+            estimate, room = self._search.estimate(distances), self.horizon.max_tokens - position.steps - 1
+            if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
+                room = max(room, estimate[self._search.classes[position.witness[0]]])
+            worth = self._promising[key] = (distances < FAR).all(0) & (estimate <= room)
+        return worth
 
     def _fits(self, position: Position, witness: tuple[int, ...]) -> bool:
         return self.horizon.min_tokens <= position.steps + len(witness) <= self.horizon.max_tokens

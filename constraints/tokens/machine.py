@@ -10,11 +10,11 @@ from ...errors import TooComplex
 from .. import tree
 from ..automata.compile import Part
 from ..automata.dfa import combined
-from ..automata.tables import word_targets
 from .automaton import TokenAutomaton, lifted, product_of
+from .effects import word_targets
 from .vocabulary import END_UNIT, Vocabulary
 
-_ROWS_KEPT = 128
+_ROWS_KEPT, _MOVES_KEPT = 128, 8_192
 _MERGED_STATES = 100_000
 
 
@@ -40,6 +40,8 @@ class Machine:
         self.start = State(tuple(part.start for part in self.parts), b"")
         self._lookups = [part.dfa.table.item for part in self.parts]
         self._columns: dict[str, list[int]] = {}
+        self._moves: dict[tuple[tuple[int, ...], str], tuple[int, ...]] = {}
+        self._verdicts: dict[tuple[int, ...], tuple[bool, bool]] = {}
         self._rows: dict[tuple[int, int], np.ndarray] = {}
         self._letters = {index: self._letters_for(self.parts[index]) for index in self.by_character}
 
@@ -50,32 +52,23 @@ class Machine:
             text, used = codecs.utf_8_decode(data, "strict", False)
         except UnicodeDecodeError:
             return None
-        states = state.parts
+        states, moves = state.parts, self._moves
         for char in text:
-            if char not in self._columns:
-                self._columns[char] = [int(part.dfa.alphabet.read(char)[0]) for part in self.parts]
-            states = [
-                at(s, column)
-                for at, s, column in zip(self._lookups, states, self._columns[char], strict=True)
-            ]
-        return None if 0 in states else State(tuple(states), data[used:])
+            states = moves.get((states, char)) or self._move(states, char)
+        return None if 0 in states else State(states, data[used:])
 
     def after(self, state: State, token: int) -> State | None:
         spelling = self.vocabulary.spellings[token]
         return self.read(state, spelling) if spelling else None
 
     def accepts(self, state: State | None) -> bool:
-        if state is None or state.pending:
-            return False
-        return all(part.dfa.accept[s] for part, s in zip(self.parts, state.parts, strict=True))
+        return state is not None and not state.pending and self._verdict(state.parts)[0]
 
     def accepts_after(self, state: State, tokens: Iterable[int]) -> bool:
         return self.accepts(self.read(state, self.vocabulary.spell(tokens)))
 
     def closes(self, state: State) -> bool:
-        return any(p.dfa.closing[s] for p, s in zip(self.parts, state.parts, strict=True)) and self.accepts(
-            state
-        )
+        return not state.pending and self._verdict(state.parts)[1]
 
     def follow(
         self, automata: Sequence[TokenAutomaton], states: Sequence[int], token: int, reached: State
@@ -101,6 +94,26 @@ class Machine:
     ) -> np.ndarray:
         """How far a part is from acceptance after each of `tokens`."""
         return self.parts[index].dfa.distance.take(self.targets(index, state)[tokens])
+
+    def _move(self, states: tuple[int, ...], char: str) -> tuple[int, ...]:
+        if len(self._moves) == _MOVES_KEPT:
+            self._moves.clear()
+        if char not in self._columns:
+            self._columns[char] = [part.dfa.alphabet.column(char) for part in self.parts]
+        steps = zip(self._lookups, states, self._columns[char], strict=True)
+        reached = self._moves[states, char] = tuple([at(state, column) for at, state, column in steps])
+        return reached
+
+    def _verdict(self, states: tuple[int, ...]) -> tuple[bool, bool]:
+        """Whether all parts accept, and whether one of them also closes."""
+        if (verdict := self._verdicts.get(states)) is None:
+            if len(self._verdicts) == _MOVES_KEPT:
+                self._verdicts.clear()
+            pairs = list(zip(self.parts, states, strict=True))
+            accepts = all(part.dfa.accept[state] for part, state in pairs)
+            verdict = accepts, accepts and any(part.dfa.closing[state] for part, state in pairs)
+            self._verdicts[states] = verdict
+        return verdict
 
     def _letters_for(self, part: Part) -> tuple[np.ndarray, np.ndarray]:
         units, letters = self.vocabulary.units, self.vocabulary.letters

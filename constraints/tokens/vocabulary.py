@@ -44,6 +44,29 @@ class Vocabulary:
         return hashlib.sha256(b",".join(text.hex().encode() for text in self.spellings)).hexdigest()
 
     @cached_property
+    def lengths(self) -> np.ndarray:
+        """[V] in units."""
+        return np.diff(self.ends, prepend=0)
+
+    @cached_property
+    def trie(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The tokens' prefixes, shortest first: each one's parent and last letter, and each token's own."""
+        nodes, keys, going = np.zeros(len(self), np.int64), [np.zeros(1, np.int64)], self.numbers
+        for depth in range(self.lengths.max()):
+            going = going[self.lengths[going] > depth]
+            letters = self.letters[self.ends[going] - self.lengths[going] + depth]
+            found, numbers = np.unique(nodes[going] * len(self.units) + letters, return_inverse=True)
+            nodes[going] = numbers + sum(map(len, keys))
+            keys.append(found)
+        parents, letters = np.divmod(np.concatenate(keys), len(self.units))
+        return parents.astype(np.uint32), letters.astype(np.uint32), nodes
+
+    @cached_property
+    def loose_bytes(self) -> frozenset[int]:
+        """Those that some token holds outside a whole character."""
+        return frozenset((self.units[(self.units >= RAW) & (self.units < 0xE000)] - RAW).tolist())
+
+    @cached_property
     def families(self) -> np.ndarray:
         """[V]: tokens by their first byte. A state treats most tokens of a family alike."""
         of_byte = np.array([0 if chr(b) == " " else 1 if chr(b).isalnum() else 2 for b in range(0x80)])

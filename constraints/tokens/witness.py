@@ -4,12 +4,13 @@ import heapq
 import itertools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import tree
-from ..automata.tables import FAR, distinct_rows
+from ..automata.tables import FAR, distinct_pairs
 from .automaton import TokenAutomaton
 from .horizon import Horizon, Reach
 from .machine import Machine, State
@@ -18,8 +19,7 @@ _KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what fo
 _OVERHEAD = 20_000  # of one expansion, in table entries
 
 
-@dataclass(frozen=True)
-class Position:
+class Position(NamedTuple):
     """Where a text stands after `steps` tokens."""
 
     steps: int
@@ -31,8 +31,8 @@ class Position:
 class Search:
     """Best first. Token automata only suggest the way; the machine checks each step.
 
-    With one automaton for the whole constraint the distances are exact, and the search walks straight
-    to a shortest witness. Otherwise each part gives its own distance, and they are added up.
+    With one automaton for the whole constraint the distances are exact, and a walk straight down them
+    seldom leaves anything to search. Otherwise each part gives its own distance, and they are added up.
     """
 
     def __init__(self, machine: Machine, horizon: Horizon, whole: TokenAutomaton | None) -> None:
@@ -44,25 +44,30 @@ class Search:
         keyword = np.array([isinstance(source, tree.Clause | tree.Ordered) for source in sources], bool)
         self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
         self._weights *= [bool(whole) or a.parts[0] not in machine.merged for a in self.automata] or 1
-        self._lengths = np.diff(machine.vocabulary.ends, prepend=0)
         self._written = keyword | np.array([isinstance(source, tree.EndsWith) for source in sources], bool)
 
         self.classes = machine.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
         firsts = np.zeros(1, np.int32)
         for classes in [automaton.classes for automaton in self.automata] or [machine.vocabulary.families]:
-            self.classes, firsts = distinct_rows(np.stack([self.classes, classes], axis=1))
-        self._class_count = len(firsts)
+            self.classes, firsts = distinct_pairs(self.classes, classes)
+        self._firsts = firsts
         self._columns = [automaton.classes[firsts] for automaton in self.automata]
-        # Two tokens stand for each class, in case a part with no token table objects to one.
-        lasts = np.zeros_like(firsts)
-        np.maximum.at(lasts, self.classes, np.arange(len(self.classes), dtype=np.int32))
-        self._examples = np.concatenate([firsts, lasts[lasts != firsts]])
+        plain = firsts[machine.vocabulary.writable[firsts] & ~machine.vocabulary.partial[firsts]]
+        self._plain = plain[np.argsort(machine.vocabulary.lengths[plain], kind="stable")]
+        self._walks = bool(whole) and not machine.by_character
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
         self.work_per_step += 4 * len(self.classes) * len(machine.by_character)
 
+    @cached_property
+    def _examples(self) -> np.ndarray:
+        """Two tokens stand for each class, in case a part with no token table objects to one."""
+        lasts = np.zeros_like(self._firsts)
+        np.maximum.at(lasts, self.classes, self.machine.vocabulary.numbers)
+        return np.concatenate([self._firsts, lasts[lasts != self._firsts]])
+
     def distances(self, position: Position) -> np.ndarray:
         """[automata, classes]: tokens still needed after each class, or FAR."""
-        result = np.empty((len(self.automata), self._class_count), np.int32)
+        result = np.empty((len(self.automata), len(self._firsts)), np.int32)
         for row, reach, state, columns in zip(
             result, self._reach, position.hints, self._columns, strict=True
         ):
@@ -83,6 +88,10 @@ class Search:
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
+        if self._walks:
+            path = self._reach[0].walk(origin.hints[0], origin.steps, self._plain)
+            if path is not None and self.machine.accepts_after(origin.state, path):
+                return path
         order = itertools.count()
         frontier: list[tuple[int, int, int, int, Position, tuple[int, ...], Iterator[tuple[int, int]]]] = []
         earliest: dict[tuple[State, int], int] = {}
@@ -123,7 +132,9 @@ class Search:
         if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
             viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
-        order = np.lexsort((self._lengths[tokens], partial[viable], costs))  # short ones spare `characters`
+        order = np.lexsort(
+            (self.machine.vocabulary.lengths[tokens], partial[viable], costs)
+        )  # short ones spare `characters`
         return self._varied(position, tokens[order].astype(np.int32), costs[order])
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:

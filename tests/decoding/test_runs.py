@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from foreword.cpu import linear
 from foreword.decoding import attention, packing, store
 from foreword.decoding.batching import Batch, run_all
 from foreword.decoding.job import Job
@@ -46,8 +47,8 @@ def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
     assert attention.supports(network.config)
     network.set_attn_implementation(attention.NAME)
     for step in range(24):
-        if step in (0, 3, 4):  # a prompt joins the others' steps
-            prompt = rng.integers(384, size=1 + 2 * step).tolist()
+        if step in (0, 3, 20):  # a prompt joins the others' steps; the last is long enough for torch's kernel
+            prompt = rng.integers(384, size=1 + 4 * step).tolist()
             texts[SharedRun(network, prompt)] = [prompt]
         read_together(texts)
         for run, rows in texts.items():
@@ -91,14 +92,23 @@ def test_half_width_weights_leave_gpt2_as_it_was(gpt2):
     assert np.mean(gaps) < 1e-3
 
 
-def test_weights_stay_plain_where_they_cannot_be_packed(monkeypatch):
+@pytest.mark.parametrize("kind", ["PackedLinear", "TorchPackedLinear", "Linear"])
+def test_each_way_to_hold_the_weights_gives_the_same_logits(kind, monkeypatch):
     def missing(*arguments):
         raise RuntimeError("no such engine")
 
-    network = random_network("gpt2", hidden_size=256)
+    if kind != "PackedLinear":
+        monkeypatch.setattr(linear, "available", lambda: False)
+    if kind == "Linear":
+        monkeypatch.setattr(packing, "TorchPackedLinear", missing)
+    if kind != "Linear" and packing._packed_kind() is not getattr(packing, kind):
+        pytest.skip("not on this machine")
+    network = random_network("gpt2", hidden_size=256, vocab_size=389)
+    for weights in network.parameters():  # so that packing rounds nothing
+        weights.copy_(weights.half())
     before = logits_after(network, [3, 4])
-    monkeypatch.setattr(packing, "PackedLinear", missing)
     packing.pack(network)
+    assert type(network.lm_head).__name__ == kind
     np.testing.assert_allclose(logits_after(network, [3, 4]), before, atol=1e-3)
 
 

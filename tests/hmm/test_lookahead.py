@@ -108,3 +108,17 @@ def test_automata_filled_together_equal_those_filled_alone():
     for index, automaton in enumerate(machine.automata):
         alone = hmm.lookahead([automaton], words, horizon).log_joint(0, belief, [automaton.start], 0)
         np.testing.assert_allclose(together.log_joint(index, belief, [automaton.start], 0), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(("groups", "size"), [(70, 4), (67, 1), (9, 3)])
+def test_sparse_equals_dense_where_rows_fill_several_tiles_and_threads(groups, size, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    pieces = [start + a + b for start in ("", " ", ".") for a in "abcdef" for b in ["", *"abcdef"]]
+    words, horizon = tiny.vocabulary(pieces), Horizon(2, 18)
+    machine = Machine(compile_parts(include("ab", "bad", "cafe", "fed", "deaf"), ""), words)
+    sparse = tiny.random_hmm(0, len(words), groups, size)
+    dense = DenseHmm.of(sparse, torch.device("cpu"))
+    for prefix in [(), (45,), (3, 50, 7, 60)]:
+        expected = joint(dense, machine, horizon, prefix)
+        assert np.isfinite(expected).sum() > 100
+        np.testing.assert_allclose(joint(sparse, machine, horizon, prefix), expected, atol=1e-4)
