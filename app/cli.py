@@ -9,6 +9,7 @@ import typer
 from typer.exceptions import TyperException
 
 from ..errors import ForewordError
+from .bench_command import bench
 from .eval_commands import evaluate
 from .generate_command import generate
 from .model_commands import models
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, distill, finetune):
+for command in (generate, serve, distill, finetune, bench):
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(evaluate, name="eval")

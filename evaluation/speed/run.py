@@ -1,0 +1,91 @@
+"""Runs the benchmark's parts, and gathers their figures in one report."""
+
+import os
+import platform
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+
+from ...decoding import store
+from ...decoding.generator import Generator
+from ...decoding.language_model import HuggingFaceModel
+from ...decoding.loading import load_model
+from ...decoding.pretrained import choose_device, load_pretrained
+from ...errors import InvalidRequest
+from ...hmm.dense import DenseHmm
+from . import requests, serving, sides, step
+from .targets import targets
+from .work import Keywords, Report, request
+
+FORMAT = 1
+_MISSING = {
+    "llguidance": "pip install 'foreword[bench]'",
+    "ctrlg": "put github.com/joshuacnf/Ctrl-G on PYTHONPATH",
+}
+
+
+def run(
+    name: str,
+    device_name: str | None,
+    parts: Collection[str],
+    rounds: int,
+    server_requests: int,
+    progress: Callable[[str, int, int, str], None],
+) -> dict[str, Any]:
+    stored, device = store.find(name), choose_device(device_name)
+    model = load_model(stored, device)
+    generator, lm = Generator(model), cast(HuggingFaceModel, model.lm)
+    if "length" in parts and lm.context and lm.context < requests.LONG_STEPS + 32:
+        raise InvalidRequest(f"its context of {lm.context} tokens is too short; pass --skip length", "model")
+    keywords, flags = Keywords(lm.vocabulary), ["--model", name, "--device", str(device)]
+    plain = load_pretrained(stored, device)[0] if {"requests", "step"} & set(parts) else None
+    absent = {part: advice for part, advice in _MISSING.items() if part in parts and not find_spec(part)}
+    sides.timed_request(generator, request(keywords.words[-3:], 8, beams=2))  # compiles the kernels
+
+    def compare(report: Report) -> dict[str, Any]:
+        chosen = {"foreword": sides.foreword(generator), "transformers": sides.transformers(plain, lm)}
+        wanted = set(parts) - set(absent)
+        if "llguidance" in wanted:
+            chosen["llguidance"] = sides.llguidance(lm, keywords.words)
+        if wanted & set(requests.SLOW_SIDES):
+            dense = DenseHmm.of(cast(Any, model.hmm), device)
+            if "dense" in wanted:
+                chosen["dense"] = sides.foreword(Generator(replace(model, hmm=dense)))
+            if "ctrlg" in wanted:
+                chosen["ctrlg"] = sides.ctrlg(plain, lm, dense)
+        return requests.compare(chosen, keywords, rounds, report)
+
+    measures: dict[str, Callable[[Report], Any]] = {
+        "requests": compare,
+        "length": lambda report: requests.length(generator, keywords, report),
+        "growth": lambda report: requests.growth(generator, keywords, rounds, report),
+        "step": lambda report: step.measure(lm, plain, report),
+        "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
+        "memory": lambda report: serving.memory(flags, keywords, server_requests, report),
+        "start": lambda report: serving.cold_start(flags, rounds, report),
+    }
+    figures = {
+        part: measure(lambda done, total, part=part: progress(part, done, total, ""))
+        for part, measure in measures.items()
+        if part in parts
+    }
+    setting = {"format": FORMAT, "model": name, "hmm_states": model.hmm.states, "rounds": rounds}
+    return setting | {"machine": _machine(device), "not_run": absent, "targets": targets(figures), **figures}
+
+
+def _machine(device: torch.device) -> dict[str, Any]:
+    listing = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
+    return {
+        "processor": named[1] if named else platform.processor() or platform.machine(),
+        "cores": os.cpu_count(),
+        "threads": torch.get_num_threads(),
+        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "versions": {package: version(package) for package in ("foreword", "torch", "transformers", "numba")},
+    }

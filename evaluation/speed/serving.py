@@ -1,0 +1,116 @@
+"""Measures real processes: a server's throughput and memory, and how long a command takes to start."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ...errors import InternalError
+from .work import KEYWORDS, Keywords, Report, counted, request, summary
+
+CLIENTS = 16
+_EACH = 6  # requests from each client, in a round
+_BEAM_EVERY = 20  # requests, in the run that measures memory
+_COMMAND = [sys.executable, "-m", "foreword"]
+_READY = "ready on "
+
+
+@dataclass(frozen=True)
+class _Server:
+    address: str
+    process: psutil.Process
+
+    def ask(self, body: dict[str, Any]) -> int:
+        """How many tokens it wrote."""
+        message = urllib.request.Request(
+            f"{self.address}/generate", json.dumps(body).encode(), {"Content-Type": "application/json"}
+        )
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(message) as reply:
+            return json.load(reply)["usage"]["completion_tokens"]
+
+    def answers(self, bodies: list[dict[str, Any]], clients: int) -> Iterator[int]:
+        """Each client sends its next request when its last is answered."""
+        with ThreadPoolExecutor(clients) as pool:
+            yield from pool.map(self.ask, bodies)
+
+
+@contextmanager
+def _serve(flags: list[str]) -> Iterator[_Server]:
+    command = [*_COMMAND, "serve", "--host", "127.0.0.1", "--port", "0", *flags]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as errors:
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        try:
+            while "\n" not in (rest := log.read_text(errors="replace").partition(_READY)[2]):
+                if process.poll() is not None:
+                    raise InternalError(f"the server did not start: {log.read_text(errors='replace')[-300:]}")
+                time.sleep(0.1)
+            yield _Server(rest.split()[0], psutil.Process(process.pid))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _sampling(keywords: Keywords) -> Iterator[dict[str, Any]]:
+    take = keywords.supply()
+    return (request(take(count), seed=seed) for seed, count in enumerate(itertools.cycle(KEYWORDS)))
+
+
+def throughput(flags: list[str], keywords: Keywords, rounds: int, report: Report) -> dict[str, Any]:
+    bodies, rates = _sampling(keywords), {1: list[float](), CLIENTS: list[float]()}
+    with _serve(flags) as server:
+        server.ask(next(bodies))
+        for _, clients in counted(itertools.product(range(rounds), rates), report):
+            some, started = list(itertools.islice(bodies, clients * _EACH)), time.perf_counter()
+            rates[clients].append(sum(server.answers(some, clients)) / (time.perf_counter() - started))
+    return {
+        "tokens_a_second": {str(clients): summary(its) for clients, its in rates.items()},
+        "ratio": summary(many / one for one, many in zip(*rates.values(), strict=True)),
+    }
+
+
+def memory(flags: list[str], keywords: Keywords, requests: int, report: Report) -> dict[str, Any]:
+    """Resident megabytes, read at every reply: the most in each tenth of the run, and when it is over."""
+    bodies, readings = list(itertools.islice(_sampling(keywords), requests)), list[int]()
+    for body in bodies[_BEAM_EVERY - 1 :: _BEAM_EVERY]:
+        del body["seed"]
+        body["beams"] = 8
+    with _serve(flags) as server:
+        ready = server.process.memory_info().rss
+        for _ in server.answers(bodies, CLIENTS):
+            readings.append(server.process.memory_info().rss)
+            report(len(readings), requests)
+    tenths = (readings[part * requests // 10 : (part + 1) * requests // 10] for part in range(10))
+    return {
+        "requests": requests,
+        "ready_mb": round(ready / 1e6),
+        "tenths_mb": [round(max(tenth) / 1e6) for tenth in tenths if tenth],
+        "final_mb": round(readings[-1] / 1e6),
+    }
+
+
+def cold_start(flags: list[str], rounds: int, report: Report) -> dict[str, Any]:
+    """Seconds for `foreword generate` in a new process: at first, with kernels to compile, and later."""
+    command = [*_COMMAND, "generate", "-i", "dog", "-i", "catch", "-i", "park", "--inflect", *flags]
+    with tempfile.TemporaryDirectory() as kernels:
+        seconds = []
+        for _ in counted(range(rounds + 1), report):
+            started = time.perf_counter()
+            done = subprocess.run(command, capture_output=True, env=os.environ | {"NUMBA_CACHE_DIR": kernels})
+            seconds.append(time.perf_counter() - started)
+            if done.returncode:
+                raise InternalError(
+                    f"foreword generate failed: {done.stderr.decode(errors='replace')[-300:]}"
+                )
+    return {"first_s": summary(seconds[:1]), "later_s": summary(seconds[1:])}
