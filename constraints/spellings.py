@@ -28,9 +28,8 @@ def spellings(keyword: Keyword) -> tuple[str, ...]:
         forms = [order for form in forms for order in _mark_orders(" ".join(form.split()))]
     elif keyword.case == "auto":
         forms += [form[0].upper() + form[1:] for form in forms if form.islower()]
-    folded = (
-        "".join(fold(char, isinstance(keyword, Ban), ignores_case(keyword)) for char in f) for f in forms
-    )
+    ban, any_case = isinstance(keyword, Ban), ignores_case(keyword)
+    folded = ("".join([fold(char, ban, any_case) for char in form]) for form in dict.fromkeys(forms))
     return tuple(dict.fromkeys(folded))
 
 

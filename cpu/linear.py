@@ -16,7 +16,7 @@ from .threads import Team, in_parallel, pool_address
 PANEL = 16  # outputs whose weights lie together
 _TILE = 6  # rows at a time: their sums fill 12 of AVX2's 16 registers
 _ROWS = 48  # whose inputs stay in cache while the weights go by
-_TASKS = 4  # for each thread
+_TASKS = 8  # for each thread
 _AHEAD = 1024  # weights
 
 

@@ -1,7 +1,5 @@
 """Beam search. Length is not normalised away: the lookahead already prices what a text has left to do."""
 
-from collections import Counter
-
 import numpy as np
 
 from .options import Options
@@ -47,25 +45,28 @@ def _best_extensions(
     Also whether there were that many.
     """
     width = stepper.request.beams
-    candidates: list[tuple[float, int, int]] = []
+    candidates, most = list[tuple[float, int, int]](), 2 * width + MAX_REFUSALS
     for parent, its_options in options.items():
         ranks = stepper.rank(beams[parent], its_options)
-        count = min(2 * width + MAX_REFUSALS, len(ranks))
-        best = np.argpartition(-ranks, count - 1)[:count]
-        best = best[ranks[best] > -np.inf]
-        candidates += zip((-ranks[best]).tolist(), [parent] * len(best), best.tolist(), strict=True)
+        places = range(len(ranks))
+        if len(ranks) > most:
+            best = np.argpartition(-ranks, most - 1)[:most]
+            ranks, places = ranks[best], best.tolist()
+        candidates += [
+            (-rank, parent, at) for rank, at in zip(ranks.tolist(), places, strict=True) if rank > -np.inf
+        ]
 
     kept: dict[tuple[bytes, bool], tuple[int, Text]] = {}  # another tokenisation of a text would waste a beam
-    refusals, counts = Counter[int](), Counter[bool]()
+    refusals, refused, counts = [0] * len(beams), 0, [0, 0]  # by parent, in all; running and finished
     for _, parent, at in sorted(candidates):
-        if refusals[parent] == MAX_REFUSALS or refusals.total() == MAX_REFUSALS + 2 * width:
+        if refusals[parent] == MAX_REFUSALS or refused == most:
             continue
         text = stepper.extend(beams[parent], options[parent], at)
         if text is None:
-            refusals[parent] += 1
+            refusals[parent], refused = refusals[parent] + 1, refused + 1
         elif (key := (text.spelled, bool(text.finish))) not in kept:
             kept[key] = parent, text
             counts[bool(text.finish)] += 1
-            if counts[False] == width or counts[True] == width:
+            if width in counts:
                 return list(kept.values()), True
     return list(kept.values()), False

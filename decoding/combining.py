@@ -26,10 +26,3 @@ def restrict(scores: np.ndarray, log_lm: np.ndarray, allowed: np.ndarray) -> np.
         if masked.max() > -np.inf:
             return masked
     return np.where(allowed, np.float32(0), np.float32(-np.inf))
-
-
-def penalise_repeats(logits: np.ndarray, tokens: np.ndarray, penalty: float) -> np.ndarray:
-    """As `transformers` does: on the raw logits [B, V] of the `tokens` [B, ·] in prompt and completion."""
-    result, seen = logits.copy(), (np.arange(len(logits))[:, None], tokens)
-    result[seen] = np.where(logits[seen] < 0, logits[seen] * penalty, logits[seen] / penalty)
-    return result

@@ -10,12 +10,18 @@ from ..constraints.tokens.vocabulary import Vocabulary
 _MAX_RUN = 3
 
 
-def brief_tokens(vocabulary: Vocabulary, spelled: bytes, tokens: np.ndarray | slice) -> np.ndarray:
-    """Which of `tokens` make no run of filler too long, after the text `spelled`."""
+def closing_run(spelled: bytes) -> int:
+    """How many characters of filler a text ends in."""
+    if spelled[-1:].isalnum():
+        return 0
     backwards = spelled[-32:].decode(errors="ignore")[::-1]
-    run = next((at for at, char in enumerate(backwards) if not _is_filler(char)), len(backwards))
+    return next((at for at, char in enumerate(backwards) if not _is_filler(char)), len(backwards))
+
+
+def brief_tokens(vocabulary: Vocabulary, runs: np.ndarray | int, tokens: np.ndarray | slice) -> np.ndarray:
+    """Which of `tokens` make no run of filler too long, after texts that end in these `runs`."""
     leading, longest = _filler_runs(vocabulary)
-    return (leading[tokens] <= max(_MAX_RUN - run, 0)) & (longest[tokens] <= _MAX_RUN)
+    return (leading[tokens] <= np.maximum(_MAX_RUN - runs, 0)) & (longest[tokens] <= _MAX_RUN)
 
 
 def dangles(token_text: str) -> bool:

@@ -1,8 +1,7 @@
 """The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text, and no more."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -21,8 +20,7 @@ _NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do n
 _UNMET, _PER_CHARACTER = 6.0, 1.5
 
 
-@dataclass(frozen=True)
-class Outlook:
+class Outlook(NamedTuple):
     """The guide's state for one text."""
 
     belief: np.ndarray  # [H]
@@ -77,7 +75,7 @@ class Guide:
         self, outlooks: Sequence[Outlook], states: Sequence[State], steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
-        beliefs = np.stack([outlook.belief for outlook in outlooks])
+        beliefs = np.array([outlook.belief for outlook in outlooks])
         log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
         log_met = np.zeros_like(log_next)
         for index, factor in enumerate(self._factors):
@@ -110,24 +108,19 @@ class Guide:
         offsets: np.ndarray,
         strength: float,
         count: int,
-    ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """`Lookahead.best_tokens` by row, as tokens and their `scores`. Ask `can_shortlist` first."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`Lookahead.best_tokens`, with the values that `scores` gives. Ask `can_shortlist` first."""
         assert self._tables
-        beliefs, at = np.stack([outlook.belief for outlook in outlooks]), [o.states[0] for o in outlooks]
-        found = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
-        rows, tokens, log_met = (
-            found[:, 0].astype(int),
-            found[:, 1].astype(int),
-            found[:, 2].astype(np.float32),
-        )
-        if self.machine.unlifted and len(found):  # a penalised token may fall below some that were left out
+        beliefs, at = np.array([outlook.belief for outlook in outlooks]), [o.states[0] for o in outlooks]
+        rows, tokens, log_met = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
+        if self.machine.unlifted and len(rows):  # a penalised token may fall below some that were left out
             ranks = logits[rows, tokens] + offsets[rows] + strength * log_met
             penalties = np.concatenate(
                 [self._penalty(states[row], tokens[rows == row]) for row in np.unique(rows)]
             )
             kept = ranks - strength * penalties >= ranks.min()
             rows, tokens, log_met = rows[kept], tokens[kept], (log_met - penalties)[kept]
-        return {row: (tokens[rows == row], log_met[rows == row]) for row in np.unique(rows).tolist()}
+        return rows, tokens, log_met
 
     def _penalty(self, state: State, tokens: np.ndarray | slice) -> np.ndarray:
         needs = (self.machine.characters_needed(index, state, tokens) for index in self.machine.unlifted)

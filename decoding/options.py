@@ -1,28 +1,30 @@
 """Scores the next tokens of texts: all of them, or a shortlist that holds the best."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ..constraints.tokens.guarantee import Guarantee
 from ..cpu.softmax import log_sums
-from .combining import combine, log_sum, penalise_repeats, restrict
-from .filler import brief_tokens
+from .combining import combine, log_sum, restrict
+from .filler import brief_tokens, closing_run
 from .guide import Guide
+from .repeats import penalised
 from .request import Request
 from .text import Text
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """Next tokens of one text. All arrays are as long as `tokens`, which ascends."""
 
     tokens: np.ndarray
     log_lm: np.ndarray  # the unguided model
     log_penalised: np.ndarray  # the same after `repetition_penalty`
     log_met: np.ndarray
-    scores: np.ndarray  # combined and unnormalised; -inf where the guarantee forbids
+    scores: np.ndarray  # combined and unnormalised; -inf for a token that is not worth trying
     total: float  # their log-sum over the whole vocabulary; NaN in a shortlist
 
 
@@ -37,7 +39,13 @@ class Scorer:
     def all(self, texts: Sequence[Text], logits: np.ndarray) -> list[Options]:
         states, steps = [text.position.state for text in texts], texts[0].position.steps
         log_next, log_met = self.guide.scores([text.outlook for text in texts], states, steps)
-        return [self._whole(*row) for row in zip(texts, logits, log_next, log_met, strict=True)]
+        with self._penalised(texts, logits) as (plain_norms, norms):
+            log_lm = log_penalised = logits - norms.astype(np.float32)[:, None]
+        if norms is not plain_norms:
+            log_lm = logits - plain_norms.astype(np.float32)[:, None]
+        return [
+            self._whole(*row) for row in zip(texts, log_lm, log_penalised, log_next, log_met, strict=True)
+        ]
 
     def shortlist(self, texts: Sequence[Text], logits: np.ndarray, count: int) -> dict[int, Options]:
         """By row: up to `count` tokens, and none left out would rank above them. It may well be empty."""
@@ -47,42 +55,53 @@ class Scorer:
         outlooks, states = [text.outlook for text in texts], [text.position.state for text in texts]
         if not self.guide.can_shortlist(states):
             return {}
-        penalised, steps = self._penalised(texts, logits), texts[0].position.steps
-        norms = log_sums(penalised)
-        plain_norms = norms if penalised is logits else log_sums(logits)
-        offsets = np.array([text.history for text in texts]) - norms
-        found = self.guide.best(outlooks, states, steps, penalised, offsets, request.strength, count)
+        with self._penalised(texts, logits) as (plain_norms, norms):
+            offsets, steps = np.array([text.history for text in texts]) - norms, texts[0].position.steps
+            rows, tokens, log_met = self.guide.best(
+                outlooks, states, steps, logits, offsets, request.strength, count
+            )
+            log_lm = log_penalised = logits[rows, tokens] - norms.astype(np.float32)[rows]
+        if norms is not plain_norms:
+            log_lm = logits[rows, tokens] - plain_norms.astype(np.float32)[rows]
+        scores = log_penalised + np.float32(request.strength) * log_met
+        if self._shuns_filler:
+            runs, safe = np.array([self._filler_rule(text) for text in texts])[rows].T
+            scores[~brief_tokens(self._vocabulary, runs, tokens) & (tokens != safe)] = -np.inf
         options = {}
-        for row, (tokens, log_met) in found.items():
-            log_lm = log_penalised = penalised[row, tokens] - np.float32(norms[row])
-            if penalised is not logits:
-                log_lm = logits[row, tokens] - np.float32(plain_norms[row])
-            scores = log_penalised + np.float32(request.strength) * log_met
-            scores[~self._allowed(texts[row], tokens)] = -np.inf
-            options[row] = Options(tokens, log_lm, log_penalised, log_met, scores, np.nan)
+        for row, (first, last) in enumerate(pairwise(rows.searchsorted(range(len(texts) + 1)).tolist())):
+            if first < last:
+                its = options[row] = Options(
+                    *[array[first:last] for array in (tokens, log_lm, log_penalised, log_met, scores)], np.nan
+                )
+                if self.guide.kind != "exact":  # exact tables have left the hopeless ones out already
+                    its.scores[~self.guarantee.candidates(texts[row].position, its.tokens)] = -np.inf
         return options
 
-    def _whole(self, text: Text, logits: np.ndarray, log_next: np.ndarray, log_met: np.ndarray) -> Options:
-        log_lm = log_penalised = logits - np.float32(log_sum(logits))
-        if self.request.repetition_penalty != 1:
-            [penalised] = self._penalised([text], logits[None])
-            log_penalised = penalised - np.float32(log_sum(penalised))
-        combined = combine(
-            log_penalised, log_next, self.guide.paced(log_met, text.position.steps), self.request
-        )
-        scores = restrict(combined, log_penalised, self._allowed(text, slice(None)))
-        return Options(self._vocabulary.numbers, log_lm, log_penalised, log_met, scores, log_sum(scores))
-
-    def _penalised(self, texts: Sequence[Text], logits: np.ndarray) -> np.ndarray:
-        if (penalty := self.request.repetition_penalty) == 1:
-            return logits
-        seen = [self.prompt + [taken.token for taken in text.taken] for text in texts]
-        return penalise_repeats(logits, np.array(seen, np.int64), penalty)
-
-    def _allowed(self, text: Text, tokens: np.ndarray | slice) -> np.ndarray:
-        allowed = self.guarantee.candidates(text.position, tokens)
+    def _whole(
+        self,
+        text: Text,
+        log_lm: np.ndarray,
+        log_penalised: np.ndarray,
+        log_next: np.ndarray,
+        log_met: np.ndarray,
+    ) -> Options:
+        allowed, tokens = self.guarantee.candidates(text.position), self._vocabulary.numbers
         if self._shuns_filler:
-            # The constraint itself may ask for a long run, and then only the witness knows.
-            safe = self._vocabulary.numbers[tokens] == self.guarantee.safe_token(text.position)
-            allowed &= brief_tokens(self._vocabulary, text.spelled, tokens) | safe
-        return allowed
+            run, safe = self._filler_rule(text)
+            allowed &= brief_tokens(self._vocabulary, run, slice(None)) | (tokens == safe)
+        paced = self.guide.paced(log_met, text.position.steps)
+        scores = restrict(combine(log_penalised, log_next, paced, self.request), log_penalised, allowed)
+        return Options(tokens, log_lm, log_penalised, log_met, scores, log_sum(scores))
+
+    def _penalised(
+        self, texts: Sequence[Text], logits: np.ndarray
+    ) -> AbstractContextManager[tuple[np.ndarray, np.ndarray]]:
+        if self.request.repetition_penalty == 1:
+            norms = log_sums(logits)
+            return nullcontext((norms, norms))
+        seen = [self.prompt + [taken.token for taken in text.taken] for text in texts]
+        return penalised(logits, np.array(seen, np.int64), self.request.repetition_penalty)
+
+    def _filler_rule(self, text: Text) -> tuple[int, int]:
+        """The run that the text ends in, and the witness's token, since the constraint may ask for more."""
+        return closing_run(text.spelled), self.guarantee.safe_token(text.position)

@@ -55,10 +55,12 @@ class _Choices:
         request, refused = self._stepper.request, list[int]()
         for _ in range(MAX_REFUSALS):
             options = self._short
-            if not options or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._wanted:
+            if options is None or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._wanted:
                 options = self._all
-            scores = options.scores.copy()
-            scores[options.tokens.searchsorted(refused)] = -np.inf
+            scores = options.scores
+            if refused:
+                scores = scores.copy()
+                scores[options.tokens.searchsorted(refused)] = -np.inf
             if scores.max() == -np.inf:
                 break
             at = int(scores.argmax()) if request.decoding == "greedy" else draw(scores, request, rng)
@@ -70,9 +72,9 @@ class _Choices:
 
 def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
     weights = np.exp((scores - scores.max()).astype(np.float64) / max(request.temperature, 1e-6))
-    tokens = np.flatnonzero(weights)
+    tokens = weights.nonzero()[0]
     if 0 < request.top_k < len(tokens):
-        tokens = tokens[np.argpartition(-weights[tokens], request.top_k - 1)[: request.top_k]]
+        tokens = tokens[(-weights[tokens]).argpartition(request.top_k - 1)[: request.top_k]]
         tokens.sort()  # so that a seed draws the same from a shortlist
     if request.top_p < 1:
         wanted = request.top_p * weights[tokens].sum()
@@ -80,5 +82,5 @@ def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
         tokens = tokens[weights[tokens] >= wanted * (1 / request.top_p - 1) / len(tokens)]
         tokens = tokens[np.argsort(-weights[tokens], kind="stable")]
         tokens = tokens[: np.searchsorted(np.cumsum(weights[tokens]), wanted) + 1]
-    cumulative = np.cumsum(weights[tokens])
-    return int(tokens[np.searchsorted(cumulative, rng.random() * cumulative[-1])])
+    cumulative = weights[tokens].cumsum()
+    return tokens.item(cumulative.searchsorted(rng.random() * cumulative.item(-1)))

@@ -1,7 +1,5 @@
 """One decoding step, shared by sampling and beam search: take a token that `Scorer` has scored."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..constraints.tokens.guarantee import Guarantee
@@ -22,7 +20,7 @@ class Stepper:
         self._stops = [stop.encode() for stop in request.stops]
         self.start = Text(guarantee.start, guide.begin(prompt))
         if guarantee.must_end(guarantee.start):
-            self.start = replace(self.start, finish="stop")
+            self.start = self.start._replace(finish="stop")
 
     def constraint_logprob(self) -> float:
         if self.start.finish:
@@ -38,16 +36,15 @@ class Stepper:
 
     def extend(self, text: Text, options: Options, at: int) -> Text | None:
         """`text` with the option at `at`, or None if that is refused."""
-        token, guided = int(options.tokens[at]), float(options.scores[at]) - options.total
+        token, combined = options.tokens.item(at), options.scores.item(at)
+        guided = combined - options.total
         if self.request.combine == "geometric":
             score = history = text.history + guided
         else:
-            score, history = (
-                text.history + float(values[at]) for values in (options.scores, options.log_penalised)
-            )
+            score, history = text.history + combined, text.history + options.log_penalised.item(at)
         if token in self.vocabulary.end_tokens:
             return (
-                replace(text, score=score, finish="stop", ended=True)
+                text._replace(score=score, finish="stop", ended=True)
                 if self.guarantee.may_end(text.position)
                 else None
             )
@@ -63,15 +60,15 @@ class Stepper:
             return None
         taken = (
             *text.taken,
-            Taken(token, float(options.log_lm[at]), float(options.log_met[at]), guided),
+            Taken(token, options.log_lm.item(at), options.log_met.item(at), guided),
         )
         spelled = text.spelled + self.vocabulary.spellings[token]
         outlook = self.guide.advance(text.outlook, token, position.state)
         longer = Text(position, outlook, taken, spelled, score, history)
-        if stopped := self._cut_at_stop(longer, len(text.spelled)):
+        if self._stops and (stopped := self._cut_at_stop(longer, len(text.spelled))):
             return stopped
-        if self.guarantee.must_end(position):
-            return replace(longer, finish="stop" if closes else "length")
+        if closes or self.guarantee.must_end(position):
+            return longer._replace(finish="stop" if closes else "length")
         return longer
 
     def extend_safely(self, text: Text, options: Options) -> Text:
@@ -91,5 +88,5 @@ class Stepper:
             if kept >= self.request.min_tokens and machine.accepts(
                 machine.read(machine.start, text.spelled[:cut])
             ):
-                return replace(text, taken=text.taken[:kept], spelled=text.spelled[:cut], finish="stop")
+                return text._replace(taken=text.taken[:kept], spelled=text.spelled[:cut], finish="stop")
         return None

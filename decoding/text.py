@@ -1,6 +1,5 @@
 """A text while it is being written."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ..constraints.tokens.witness import Position
@@ -14,8 +13,7 @@ class Taken(NamedTuple):
     log_guided: float  # NaN if it came from a shortlist, which `explain` never uses
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(NamedTuple):
     position: Position
     outlook: Outlook
     taken: tuple[Taken, ...] = ()

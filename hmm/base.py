@@ -36,13 +36,13 @@ class Lookahead(ABC):
         offsets: np.ndarray,
         strength: float,
         count: int,
-    ) -> np.ndarray:
-        """[≤ count, 3], sorted: rows, tokens and log p(α | prefix, token) for the first automaton.
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each [≤ count], sorted: rows, tokens and log p(α | prefix, token) for the first automaton.
 
         They are the best by `logits` [B, V] + `offsets` [B] + `strength` · that. A back end that can find
         them no quicker than by scoring every token gives none.
         """
-        return np.zeros((0, 3))
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32)
 
 
 class Hmm(ABC):

@@ -52,10 +52,12 @@ class SparseLookahead(Lookahead):
         offsets: np.ndarray,
         strength: float,
         count: int,
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         texts, rows = (beliefs, np.array(states, np.int64)), (np.ascontiguousarray(logits), offsets)
-        tables = self._tables(0, steps)
-        return best_tokens(self.plans[0], self.hmm.emissions, *texts, *tables, *rows, float(strength), count)
+        plan, tables = self.plans[0], self._tables(0, steps)
+        keys, log_met = best_tokens(plan, self.hmm.emissions, *texts, *tables, *rows, float(strength), count)
+        order = keys.argsort()[np.count_nonzero(keys < 0) :]
+        return *np.divmod(keys[order], logits.shape[1]), log_met[order]
 
     def _tables(self, index: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
         return self.values[index][steps], self.exponents[index][steps]

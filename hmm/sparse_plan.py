@@ -16,12 +16,13 @@ import numpy as np
 from ..constraints.automata.tables import distinct_rows
 from ..constraints.tokens.automaton import TokenAutomaton
 from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
-from .sparse_slots import find_blocks, link_rows, list_fixes, list_groups, mark_entered
+from .sparse_slots import find_blocks, link_rows, list_fixes, list_groups, list_rare, mark_entered
 
 if TYPE_CHECKING:
     from .sparse import SparseHmm
 
 _SIMD_GAIN = 16  # how much faster a shared row's arithmetic runs than a correction's, as measured
+_RARE = 24  # a class is rare with at most one token in so many
 
 
 class Plan(NamedTuple):
@@ -34,6 +35,8 @@ class Plan(NamedTuple):
     block_group: np.ndarray  # [B]
     block_emission: np.ndarray  # [B, K] summed over its tokens
     token_block: np.ndarray  # [V]
+    rare_spans: np.ndarray  # [C + 1] each class's span of the next; empty for a class of many tokens
+    rare_tokens: np.ndarray
     state_slots: np.ndarray  # [Q + 1] each state's span of slots; a slot holds W[q, group]
     slot_group: np.ndarray  # [slots] a state's ascend
     shared: np.ndarray  # [rows, C] targets; only the columns of the row's family count
@@ -60,7 +63,7 @@ def make_plan(
     members = np.zeros((len(keys), groups), np.bool_)
     members[block_class, block_group] = True
     class_groups, class_blocks = _as_bits(members), np.bincount(block_class)
-    class_tokens = np.bincount(block_class, np.bincount(token_block.view(np.int32)))
+    class_tokens, *rare = list_rare(token_block, block_class, len(keys), len(token_block) // _RARE)
 
     live = np.zeros((len(table), class_groups.shape[1]), np.uint64)
     mark_entered(live, table, class_groups)
@@ -94,7 +97,7 @@ def make_plan(
         table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, hmm.width
     )
     links = link_rows(*rows, blocks, slots)
-    return Plan(table, family_classes, *blocks, emission, token_block, *slots, *rows, *links, *fixes)
+    return Plan(table, family_classes, *blocks, emission, token_block, *rare, *slots, *rows, *links, *fixes)
 
 
 def _choose_rows(

@@ -68,15 +68,37 @@ def find_blocks(
 
 
 @kernel
+def list_rare(
+    token_block: np.ndarray, block_class: np.ndarray, classes: int, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(how many tokens each class has, rare_spans, rare_tokens), for classes of up to `most` tokens."""
+    block_sizes, sizes = np.zeros(len(block_class), np.uint32), np.zeros(classes, np.uint32)
+    for token in range(len(token_block)):
+        block_sizes[token_block[token]] += 1
+    for block in range(len(block_class)):
+        sizes[block_class[block]] += block_sizes[block]
+    spans, listed = np.zeros(classes + 1, np.uint32), np.zeros(classes, np.uint32)
+    for c in range(classes):
+        spans[c + 1] = spans[c] + (sizes[c] if sizes[c] <= most else 0)
+    tokens = np.empty(spans[classes], np.uint32)
+    for token in range(len(token_block)):
+        c = block_class[token_block[token]]
+        if sizes[c] <= most:
+            tokens[spans[c] + listed[c]], listed[c] = token, listed[c] + 1
+    return sizes, spans, tokens
+
+
+@kernel
 def mark_entered(live: np.ndarray, rows: np.ndarray, class_groups: np.ndarray) -> None:
     """`live` [Q, ·] and `class_groups` [columns of `rows`, ·] are sets of groups, as bits."""
-    last = np.zeros(rows.shape[1], np.int32)  # neighbouring rows mostly agree
+    seen = np.zeros((len(live), rows.shape[1]), np.bool_)
     for row in range(len(rows)):
         for column in range(rows.shape[1]):
-            if rows[row, column] != last[column]:
-                last[column] = rows[row, column]
+            target = np.uint32(rows[row, column])
+            if not seen[target, column]:
+                seen[target, column] = True
                 for word in range(live.shape[1]):
-                    live[np.uint32(last[column]), word] |= class_groups[column, word]
+                    live[target, word] |= class_groups[column, word]
 
 
 @kernel

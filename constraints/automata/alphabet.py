@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +52,11 @@ class Alphabet:
 
     def column(self, char: str) -> int:
         """The exact one."""
-        return self.columns.item(EXACT, int(self.starts.searchsorted(np.int32(ord(char)), "right")) - 1)
+        return self._ascii[ord(char)] if char.isascii() else self.read(char).item()
+
+    @cached_property
+    def _ascii(self) -> list[int]:
+        return self.of(np.arange(0x80, dtype=np.int32))[EXACT].tolist()
 
     def read(self, text: str) -> np.ndarray:
         return self.of(code_points(text))[EXACT]

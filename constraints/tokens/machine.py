@@ -14,7 +14,7 @@ from .automaton import TokenAutomaton, lifted, product_of
 from .effects import word_targets
 from .vocabulary import END_UNIT, Vocabulary
 
-_ROWS_KEPT, _MOVES_KEPT = 128, 8_192
+_ROWS_KEPT, _MOVES_KEPT = 128, 2_048
 _MERGED_STATES = 100_000
 
 
@@ -52,9 +52,7 @@ class Machine:
             text, used = codecs.utf_8_decode(data, "strict", False)
         except UnicodeDecodeError:
             return None
-        states, moves = state.parts, self._moves
-        for char in text:
-            states = moves.get((states, char)) or self._move(states, char)
+        states = self._moves.get((state.parts, text)) or self._move(state.parts, text)
         return None if 0 in states else State(states, data[used:])
 
     def after(self, state: State, token: int) -> State | None:
@@ -95,14 +93,18 @@ class Machine:
         """How far a part is from acceptance after each of `tokens`."""
         return self.parts[index].dfa.distance.take(self.targets(index, state)[tokens])
 
-    def _move(self, states: tuple[int, ...], char: str) -> tuple[int, ...]:
+    def _move(self, states: tuple[int, ...], text: str) -> tuple[int, ...]:
+        for char in set(text).difference(self._columns):
+            self._columns[char] = [part.dfa.alphabet.column(char) for part in self.parts]
+        reached, columns = list(states), [self._columns[char] for char in text]
+        for index, (at, state) in enumerate(zip(self._lookups, states, strict=True)):
+            for column in columns:
+                state = at(state, column[index])
+            reached[index] = state
         if len(self._moves) == _MOVES_KEPT:
             self._moves.clear()
-        if char not in self._columns:
-            self._columns[char] = [part.dfa.alphabet.column(char) for part in self.parts]
-        steps = zip(self._lookups, states, self._columns[char], strict=True)
-        reached = self._moves[states, char] = tuple([at(state, column) for at, state, column in steps])
-        return reached
+        self._moves[states, text] = tuple(reached)
+        return tuple(reached)
 
     def _verdict(self, states: tuple[int, ...]) -> tuple[bool, bool]:
         """Whether all parts accept, and whether one of them also closes."""

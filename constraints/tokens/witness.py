@@ -29,7 +29,7 @@ class Position(NamedTuple):
 
 
 class Search:
-    """Best first. Token automata only suggest the way; the machine checks each step.
+    """Best first. Token automata suggest the way, and the machine checks each step.
 
     With one automaton for the whole constraint the distances are exact, and a walk straight down them
     seldom leaves anything to search. Otherwise each part gives its own distance, and they are added up.
@@ -88,9 +88,14 @@ class Search:
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
-        if self._walks:
-            path = self._reach[0].walk(origin.hints[0], origin.steps, self._plain)
-            if path is not None and self.machine.accepts_after(origin.state, path):
+        # The table guesses only at split characters. From the true state, its walk over whole ones is sure.
+        if self._walks and tuple(self.automata[0].members[origin.hints[0]].tolist()) == origin.state.parts:
+            path = (
+                None
+                if origin.state.pending
+                else self._reach[0].walk(origin.hints[0], origin.steps, self._plain)
+            )
+            if path is not None:
                 return path
         order = itertools.count()
         frontier: list[tuple[int, int, int, int, Position, tuple[int, ...], Iterator[tuple[int, int]]]] = []
