@@ -1,5 +1,6 @@
 """Holds the service's models, and hands its requests to one shared batch."""
 
+import gc
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,6 +36,7 @@ class Engine:
                 generator = self._load(self.model)
                 # This compiles the kernels.
                 generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)
+                gc.freeze()  # or each full collection would walk all that the imports made, between two steps
                 self._scheduler, self._default = Scheduler(), generator._model
             except Exception as error:
                 self.failure = error

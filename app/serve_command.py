@@ -1,5 +1,7 @@
 """`foreword serve`."""
 
+import ctypes
+import platform
 import socket
 import sys
 from typing import Annotated
@@ -8,6 +10,8 @@ from typer import Option
 
 from ..errors import InvalidRequest
 from .options import Backend, Device
+
+_M_ARENA_MAX = -8
 
 
 def serve(
@@ -29,6 +33,7 @@ def serve(
     from .service import create_app
 
     store.find(model)
+    _share_freed_memory()
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -49,3 +54,9 @@ def serve(
     server.run([listener])
     if engine.failure:
         raise engine.failure
+
+
+def _share_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread, so a server's memory would grow with its threads."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

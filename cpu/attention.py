@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .simd import exp, full, inner, kernel, load, store, total
+from .simd import exp, full, inner, kernel, load, prefetch, store, total
 from .threads import Team, in_parallel, team
 
-_LANES = 8
+_LANES, _LINE = 8, 16  # floats in a register, and in a cache line
 
 
 def attend_in_place(
@@ -42,6 +42,10 @@ def _attend_head(
     for token in range(spans[run, 0], spans[run, 1]):
         first, length = max(texts[token, 0], 0), texts[token, 1]
         written, new = (base + slots[first + length - 1]) * 2 * width, (token * sources + source) * width
+        if token == spans[run, 0]:  # the weights have pushed them out of every cache since the last step
+            for at in range(length):
+                for line in range(0, 2 * width, _LINE):
+                    prefetch(pool, (base + slots[first + at]) * 2 * width + line)
         store(pool, written, load(key, new, size))
         store(pool, written + width, load(value, new, size))
         for head in range(source * heads // sources, (source + 1) * heads // sources):
@@ -66,5 +70,5 @@ def _attend(
     team: Team, arrays: Any, pools: Any, spans: Any, texts: Any, slots: Any, scale: float, size: Any
 ) -> None:
     tasks = len(pools) * arrays[1].shape[1]
-    room = np.zeros((tasks, texts[:, 1].max() + 4 * _LANES), np.float32)  # a cache line between tasks
+    room = np.zeros((tasks, texts[:, 1].max() + 2 * _LINE), np.float32)  # no two tasks share a line
     _all_heads(team, tasks, (arrays, pools, spans, texts, slots, scale, size, room))

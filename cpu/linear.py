@@ -36,6 +36,14 @@ def panels(weight: torch.Tensor) -> np.ndarray:
     return packed
 
 
+def rows_of(packed: np.ndarray, rows: np.ndarray, outputs: int) -> np.ndarray:
+    """`weight[rows]` as float32, from the `panels` of a weight with so many `outputs`."""
+    panel = rows // PANEL
+    return packed.view(np.float16)[panel, :, rows - np.minimum(panel * PANEL, outputs - PANEL)].astype(
+        np.float32
+    )
+
+
 @inner
 def _tile(x: Any, weights: Any, bias: Any, out: Any, panel: int, row: int, rows: Any, fetch: Any) -> None:
     """`rows` is a tuple, so that each height compiles to a loop with no test in it."""

@@ -4,6 +4,9 @@ numba's `prange` would start a second pool, whose threads fight torch's for the 
 """
 
 import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,6 +19,7 @@ from numba.extending import intrinsic
 _INT, _LONG, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _BODY = ir.FunctionType(ir.VoidType(), [_POINTER])
 _GOMP_PARALLEL = ir.FunctionType(ir.VoidType(), [_BODY.as_pointer(), _POINTER, _INT, _INT])
+_sharing = ContextVar("sharing", default=1)  # how many callers divide the threads between them
 
 
 class Team(NamedTuple):
@@ -25,7 +29,30 @@ class Team(NamedTuple):
 
 def team() -> Team:
     """As many threads as torch is set to use, or one where its pool cannot be reached."""
-    return Team(pool_address(), torch.get_num_threads() if pool_address() else 1)
+    return Team(pool_address(), max(torch.get_num_threads() // _sharing.get(), 1) if pool_address() else 1)
+
+
+def side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    """Calls `function` on two threads, each with half the team, so one's Python overlaps the other's kernels.
+
+    More threads would only wait for the interpreter.
+    """
+    waiting, sharing = iter(items), 2 if min(len(items), torch.get_num_threads()) > 1 else 1
+
+    def work() -> None:
+        token = _sharing.set(sharing)
+        try:
+            for item in waiting:
+                function(item)
+        finally:
+            _sharing.reset(token)
+
+    if sharing < 2:
+        return work()
+    with ThreadPoolExecutor(1) as helper:
+        helped = helper.submit(work)
+        work()
+        helped.result()
 
 
 @cache

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from ..cpu.threads import side_by_side
 from ..errors import ForewordError
 from .job import CACHED_TOKENS, Job, Work
 from .response import Response
@@ -17,66 +18,73 @@ TABLE_BYTES = 256 << 20  # once the lookahead tables hold this much, the next re
 
 
 @dataclass(eq=False)
-class _Running(Generic[Tag]):
+class _Entry(Generic[Tag]):
     tag: Tag
     job: Job
-    work: Work[Response]
+    work: Work[Response] | None = None  # once it is prepared
     run: Run | None = None  # whose logits it is waiting for
 
 
-@dataclass
 class Batch(Generic[Tag]):
     """One job's failure leaves the others running."""
 
-    running: list[_Running[Tag]] = field(default_factory=list)
-    _ended: list[tuple[Tag, Outcome]] = field(default_factory=list)
+    def __init__(self) -> None:
+        self._entries: list[_Entry[Tag]] = []
+        self._ended: dict[_Entry[Tag], Outcome] = {}  # in the step at hand
 
-    def __bool__(self) -> bool:
-        """Whether `step` has anything left to give."""
-        return bool(self.running or self._ended)
+    def __len__(self) -> int:
+        return len(self._entries)
 
     def has_room_for(self, job: Job) -> bool:
-        jobs = [job, *(entry.job for entry in self.running)]
-        return not self.running or (
-            sum(job.rows for job in jobs) <= ROWS
-            and sum(job.tokens for job in jobs) <= CACHED_TOKENS
-            and sum(job.table_bytes for job in jobs) < TABLE_BYTES
-        )
+        jobs = [job, *(entry.job for entry in self._entries)]
+        rows, tokens = sum(job.rows for job in jobs), sum(job.tokens for job in jobs)
+        return not self._entries or (rows <= ROWS and tokens <= CACHED_TOKENS)
 
     def add(self, tag: Tag, job: Job) -> None:
-        """Compiles the job and fills its tables."""
-        self._resume(_Running(tag, job, job.work()))
+        self._entries.append(_Entry(tag, job))
 
     def step(self) -> list[tuple[Tag, Outcome]]:
-        """Takes each job one token on, and returns those that have ended."""
-        entries, self.running, started = self.running, [], time.perf_counter()
-        entries = self._read(entries)
+        """Prepares the new jobs, takes each one token on, and returns those that have ended."""
+        side_by_side(self._prepare, [entry for entry in self._entries if not entry.work])
+        for entry in self._entries:
+            if not entry.run:
+                self._resume(entry)
+        reading, started = [e for e in self._entries if e.run and e not in self._ended], time.perf_counter()
+        self._read(reading)
         seconds = time.perf_counter() - started
-        for entry in entries:
+        for entry in reading:
             entry.job.timings.add("model_ms", seconds)
             self._resume(entry)
-        ended, self._ended = self._ended, []
-        return ended
+        ended, self._ended = self._ended, {}
+        self._entries = [entry for entry in self._entries if entry not in ended]
+        return [(entry.tag, outcome) for entry, outcome in ended.items()]
 
-    def _resume(self, entry: _Running[Tag]) -> None:
-        try:
-            entry.run = next(entry.work)
-            self.running.append(entry)
-        except StopIteration as done:
-            self._ended.append((entry.tag, done.value))
-        except Exception as error:
-            self._ended.append((entry.tag, error))
+    def _prepare(self, entry: _Entry[Tag]) -> None:
+        if sum(other.job.table_bytes for other in self._entries) < TABLE_BYTES:
+            try:
+                entry.work = entry.job.prepare()
+            except Exception as error:
+                self._ended[entry] = error
 
-    def _read(self, entries: list[_Running[Tag]]) -> list[_Running[Tag]]:
-        """Those that got their logits. If a pass fails, each is tried alone to find whose fault it was."""
+    def _resume(self, entry: _Entry[Tag]) -> None:
+        if entry.work and entry not in self._ended:
+            try:
+                entry.run = next(entry.work)
+            except StopIteration as done:
+                self._ended[entry] = done.value
+            except Exception as error:
+                self._ended[entry] = error
+
+    def _read(self, entries: list[_Entry[Tag]]) -> None:
+        """If a pass fails, each is tried alone to find whose fault it was."""
         try:
-            read_together(entry.run for entry in entries if entry.run)
-            return entries
+            return read_together(entry.run for entry in entries if entry.run)
         except Exception as error:
             if len(entries) == 1:
-                self._ended.append((entries[0].tag, error))
-                return []
-        return [entry for entry in entries if self._read([entry])]
+                self._ended[entries[0]] = error
+                return
+        for entry in entries:
+            self._read([entry])
 
 
 def run_all(jobs: Iterable[Job | Exception]) -> Iterator[tuple[int, Outcome]]:

@@ -45,7 +45,8 @@ class Job:
         self.tokens, self.table_bytes = self.rows * (len(self._read) + self.request.max_tokens), 0
         self._check_size()
 
-    def work(self) -> Work[Response]:
+    def prepare(self) -> Work[Response]:
+        """All that needs no language model, and any thread may do. The rest is what it returns."""
         request, timings = self.request, self.timings
         horizon = Horizon(request.min_tokens, request.max_tokens)
         with timed(timings, "compile_ms"):
@@ -56,14 +57,17 @@ class Job:
         self.table_bytes = guide.nbytes
         with timed(timings, "guidance_ms"):
             stepper = Stepper(request, self._prompt, guarantee, guide)
-            constraint_logprob = stepper.constraint_logprob()
+            return self._write(stepper, stepper.constraint_logprob())
+
+    def _write(self, stepper: Stepper, constraint_logprob: float) -> Work[Response]:
+        request = self.request
         texts = yield from self._decode(stepper)
         if self._beam and self.model.reranker and len(texts) > 1:
             scores = yield from self.model.reranker.scores(texts, request, self._keywords)
             texts = [texts[index] for index in np.argsort(-scores, kind="stable")]
         choices = [self._choice(text) for text in texts[: request.n]]
         usage = Usage(len(self._read), sum(len(choice.token_ids) for choice in choices))
-        return Response(self.model.name, guide.kind, constraint_logprob, choices, usage, timings)
+        return Response(self.model.name, stepper.guide.kind, constraint_logprob, choices, usage, self.timings)
 
     def _check_size(self) -> None:
         context, length, most = self.model.lm.context, len(self._read), self.request.max_tokens

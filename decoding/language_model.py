@@ -36,14 +36,16 @@ class HuggingFaceModel:
         self.context: int | None = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
-        self.embeddings: torch.Tensor = network.get_output_embeddings().weight  # [V, D]
         self.shares_passes = attention.supports(network.config)
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
             if Settings().precision == "half":
                 pack(network)
-        if all(self.embeddings is not weights for weights in network.parameters()):
-            self.embeddings = self.embeddings.clone()  # or its file would stay in memory
+
+    @property
+    def embeddings(self) -> torch.Tensor:
+        """[V, D]: the output layer's weights."""
+        return self.network.get_output_embeddings().weight.detach()
 
     @staticmethod
     def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":

@@ -31,6 +31,25 @@ class PackedLinear(nn.Module):
         linear.multiply(team(), rows, self._panels, self._bias, result)
         return torch.from_numpy(result.reshape(*inputs.shape[:-1], -1))
 
+    @property
+    def weight(self) -> torch.Tensor:
+        return self.rows(np.arange(len(self._bias)))
+
+    def rows(self, outputs: np.ndarray) -> torch.Tensor:
+        """`weight[outputs]`"""
+        return torch.from_numpy(linear.rows_of(self._panels, outputs, len(self._bias)))
+
+
+class PackedEmbedding(nn.Module):
+    """For a network whose output layer has the same weights: it reads that layer's, and keeps none."""
+
+    def __init__(self, output: PackedLinear) -> None:
+        super().__init__()
+        self._rows = output.rows
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._rows(tokens.numpy())
+
 
 class TorchPackedLinear(nn.Module):
     """The same by torch's private operators: a third slower at 16 rows, and seconds slower to load."""
@@ -43,6 +62,10 @@ class TorchPackedLinear(nn.Module):
         result: Any = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
         return result
 
+    @property
+    def weight(self) -> torch.Tensor:
+        return torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
+
 
 class _Gelu(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
@@ -54,11 +77,13 @@ class _Gelu(nn.Module):
 
 
 def pack(network: Any) -> None:
-    """In place, and for inference alone: afterwards the layers have no `weight` to read or train."""
+    """In place, and for inference alone: afterwards a layer's `weight` is a copy, slow to make."""
     fuse_activations(network)
     if network.device.type == "cuda":
         network.half()
     elif network.device.type == "cpu" and (packed := _packed_kind()):
+        inputs, outputs = network.get_input_embeddings(), network.get_output_embeddings()
+        tied = type(inputs) is nn.Embedding and inputs.weight is outputs.weight
         for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
             for name, layer in parent.named_children():
                 if type(layer) in (nn.Linear, Conv1D) and _suits(layer.weight):
@@ -66,6 +91,8 @@ def pack(network: Any) -> None:
                     setattr(parent, name, packed(weight, layer.bias))
                 elif isinstance(layer, nn.GELU) and layer.approximate == "tanh":
                     setattr(parent, name, _Gelu())
+        if tied and isinstance(network.get_output_embeddings(), PackedLinear):
+            network.set_input_embeddings(PackedEmbedding(network.get_output_embeddings()))
         # Weights are mapped from their file, and all of it stays in memory while any of them does.
         for tensor in [*network.parameters(), *network.buffers()]:
             tensor.data = tensor.data.clone()

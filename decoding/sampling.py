@@ -40,11 +40,12 @@ class _Choices:
 
     def __init__(self, stepper: Stepper, text: Text, logits: np.ndarray) -> None:
         self._stepper, self._text, self._logits = stepper, text, logits[None]
-        self._wanted = 1 if stepper.request.decoding == "greedy" else stepper.request.top_k
-        useful = 0 < self._wanted <= _LONGEST_SHORTLIST
-        self._short = (
-            stepper.scorer.shortlist([text], self._logits, self._wanted + 8).get(0) if useful else None
-        )
+        wanted = 1 if stepper.request.decoding == "greedy" else stepper.request.top_k
+        useful = 0 < wanted <= _LONGEST_SHORTLIST
+        self._short = stepper.scorer.shortlist([text], self._logits, wanted + 8).get(0) if useful else None
+        # Exact tables leave a shortlist unfilled only if it has every token that could do.
+        complete = self._short and stepper.guide.kind == "exact" and len(self._short.tokens) < wanted + 8
+        self._needed = 1 if complete else wanted
 
     @cached_property
     def _all(self) -> Options:
@@ -55,7 +56,7 @@ class _Choices:
         request, refused = self._stepper.request, list[int]()
         for _ in range(MAX_REFUSALS):
             options = self._short
-            if options is None or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._wanted:
+            if options is None or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._needed:
                 options = self._all
             scores = options.scores
             if refused:
@@ -71,16 +72,18 @@ class _Choices:
 
 
 def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
-    weights = np.exp((scores - scores.max()).astype(np.float64) / max(request.temperature, 1e-6))
-    tokens = weights.nonzero()[0]
+    tokens = (scores > -np.inf).nonzero()[0]
     if 0 < request.top_k < len(tokens):
-        tokens = tokens[(-weights[tokens]).argpartition(request.top_k - 1)[: request.top_k]]
+        tokens = tokens[scores[tokens].argpartition(-request.top_k)[-request.top_k :]]
         tokens.sort()  # so that a seed draws the same from a shortlist
+    weights = scores[tokens].astype(np.float64)
+    weights = np.exp((weights - weights.max()) / max(request.temperature, 1e-6))
     if request.top_p < 1:
-        wanted = request.top_p * weights[tokens].sum()
+        wanted = request.top_p * weights.sum()
         # Tokens this light sum to less than the mass that is cut, so they need no sorting.
-        tokens = tokens[weights[tokens] >= wanted * (1 / request.top_p - 1) / len(tokens)]
-        tokens = tokens[np.argsort(-weights[tokens], kind="stable")]
-        tokens = tokens[: np.searchsorted(np.cumsum(weights[tokens]), wanted) + 1]
-    cumulative = weights[tokens].cumsum()
-    return tokens.item(cumulative.searchsorted(rng.random() * cumulative.item(-1)))
+        kept = np.flatnonzero(weights >= wanted * (1 / request.top_p - 1) / len(tokens))
+        kept = kept[np.argsort(-weights[kept], kind="stable")]
+        kept = kept[: np.searchsorted(np.cumsum(weights[kept]), wanted) + 1]
+        tokens, weights = tokens[kept], weights[kept]
+    cumulative = weights.cumsum()
+    return tokens.item(cumulative.searchsorted(rng.random() * cumulative.item(-1), "right"))

@@ -26,7 +26,7 @@ class Scheduler:
     def _run(self) -> None:
         while True:
             # Only those that are waiting now, or a stream of refused requests would stall the batch.
-            for _ in range(self._waiting.qsize() if self._batch else 1):
+            for _ in range(max(self._waiting.qsize(), 0 if self._batch else 1)):
                 self._admit(*self._waiting.get())
             self._step()
 

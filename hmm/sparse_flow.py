@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
-from ..cpu.simd import full, inner, kernel, load, store, store_columns
+from ..cpu.simd import full, inner, load, store, store_columns
 from ..cpu.threads import Team, in_parallel
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ def _spread(task: int, parts: int, flow: Flow, tiles: Tiles) -> None:
 _project_all, _spread_all = in_parallel(_project), in_parallel(_spread)
 
 
-@kernel
+@inner
 def through_transitions(team: Team, flow: Flow, tiles: Tiles) -> None:
     """Fills `tiles.result` from `tiles.emitted`, for the tiles that are `used`, and clears that mark."""
     count, parts = len(tiles.family), -(-tiles.needed.shape[1] // _QUADS)

@@ -1,23 +1,57 @@
-"""One step of the sparse dynamic program, on either side of `sparse_flow.py`.
+"""The steps of the sparse dynamic program, on either side of `sparse_flow.py`.
 
 A step's W is `values` [slots, K] times 2 ** `exponents` [Q]. An exponent is a whole number, or -inf where W
 is zero, and then the state's values are never read.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.typed import List
 
 from ..constraints.tokens.vocabulary import FAMILIES
 from ..cpu.simd import full, inner, kernel, lane, largest, load, maximum, store, store_columns
 from ..cpu.threads import Team, in_parallel
-from .sparse_flow import TILE, Flow, Tiles
+from .sparse_flow import TILE, Flow, Tiles, through_transitions
 from .sparse_plan import Plan
 
 SKIP, FILL, STOP = range(3)  # what a step does with a state
 _FLOOR = 1e-12  # of a state's scale: keeps a correction's rounding from giving zero or less
 _GROUPS, _STATES = 64, 32  # in a task
 _LONG = (0,) * 16
+
+
+class Table(NamedTuple):
+    """One automaton's. Index t of the last two holds W_{t+1}: no token is scored against W_0."""
+
+    plan: Plan
+    numbers: np.ndarray  # [rows] where each shared row is in the tiles
+    actions: np.ndarray  # [max_tokens + 1, Q]
+    row_exponents: np.ndarray  # [rows + 1] in the step at hand; the last is -inf, for no row
+    factors: np.ndarray  # [C, ·] in that step: what scales a class's target to each row of its family
+    values: np.ndarray  # [max_tokens, slots, K]
+    exponents: np.ndarray  # [max_tokens, Q]
+
+
+def fill(team: Team, tables: list[Table], flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Any) -> None:
+    """All steps, from the last backwards. It is one call, so other threads may have the interpreter."""
+    listed = _list_of(tables[0])
+    for table in tables[1:]:
+        _append(listed, table)
+    _fill(team, listed, flow, tiles, blocks, width)
+
+
+@kernel
+def _list_of(table: Table) -> Any:
+    """Called from Python, a typed list's own methods would be compiled again in every process."""
+    listed: Any = List()
+    listed.append(table)
+    return listed
+
+
+@kernel
+def _append(listed: Any, table: Table) -> None:
+    listed.append(table)
 
 
 @inner
@@ -27,66 +61,61 @@ def _power_of_two(exponent: float) -> Any:
 
 
 @inner
-def _emit_groups(
-    task: int, plan: Plan, flow: Flow, tiles: Tiles, numbers: Any, factors: Any, later: Any, width: Any
-) -> None:
-    size, groups = len(width), flow.places.shape[1]
-    for family in range(FAMILIES):
-        first_row = plan.family_rows[family]
-        for group in range(task * _GROUPS, min((task + 1) * _GROUPS, groups)):
-            first, last = (
-                plan.cell_blocks[family * groups + group],
-                plan.cell_blocks[family * groups + group + 1],
-            )
-            for row in range(plan.family_rows[family + 1] - first_row if first < last else 0):
-                emitted = full(0, width)
-                for block in range(first, last):
-                    factor = factors[plan.block_class[block], row]
-                    if factor:
-                        weights = load(plan.block_emission, block * size, width) * factor
-                        emitted += weights * load(later, plan.row_slots[block, row] * size, width)
-                tile, column = divmod(np.uint32(numbers[first_row + row]), np.uint32(TILE))
-                at = tiles.start[tile] + flow.places[family, group] * size * tiles.lanes[tile] + column
-                store_columns(tiles.emitted, at, tiles.lanes[tile], (emitted,))
-
-
-_emit_all = in_parallel(_emit_groups)
-
-
-@kernel
-def emit_shared(
-    team: Team,
-    plan: Plan,
-    flow: Flow,
-    tiles: Tiles,
-    numbers: np.ndarray,
-    actions: np.ndarray,
-    later: np.ndarray,
-    exponents: np.ndarray,
-    width: tuple[int, ...],
-) -> np.ndarray:
-    """Puts Σ_x B[h', x] W[target of x, h'] in the tiles for each shared row, and returns their exponents."""
-    shared, state_rows = plan.shared, plan.state_rows
-    wanted, row_exponents = np.zeros(len(shared) + 1, np.bool_), np.full(len(shared) + 1, -np.inf, np.float32)
-    for state in range(len(actions)):
-        if actions[state] == FILL:
+def _scale_rows(table: Table, steps: int, tiles: Tiles) -> None:
+    """Sets `row_exponents` and `factors`, and marks the tiles that this step uses."""
+    plan, exponents, tops = table.plan, table.exponents, table.row_exponents
+    for row in range(len(tops)):
+        tops[row] = -np.inf
+    for state in range(len(plan.table)):
+        if table.actions[steps, state] == FILL:
             for family in range(FAMILIES):
-                wanted[state_rows[state, family]] = True
-    factors = np.zeros((shared.shape[1], plan.row_slots.shape[1]), np.float32)
+                tops[plan.state_rows[state, family]] = 0  # it is wanted
+    tops[len(plan.shared)] = -np.inf
     for family in range(FAMILIES):
-        classes = range(plan.family_classes[family], plan.family_classes[family + 1])
-        for row in range(plan.family_rows[family], plan.family_rows[family + 1]):
+        low, high, first = (
+            plan.family_classes[family],
+            plan.family_classes[family + 1],
+            plan.family_rows[family],
+        )
+        for row in range(first, plan.family_rows[family + 1]):
             top = np.float32(-np.inf)
-            for c in classes:
-                top = max(top, exponents[shared[row, c]])
-            if wanted[row] and top > -np.inf:
-                row_exponents[row], tiles.used[numbers[row] // TILE] = top, True
-                for c in classes:
-                    factors[c, row - plan.family_rows[family]] = _power_of_two(
-                        exponents[shared[row, c]] - top
+            for c in range(low, high):
+                top = max(top, exponents[steps, np.uint32(plan.shared[row, c])])
+            tops[row] += top
+            if tops[row] > -np.inf:
+                tiles.used[table.numbers[row] // TILE] = True
+                for c in range(low, high):
+                    table.factors[c, row - first] = _power_of_two(
+                        exponents[steps, np.uint32(plan.shared[row, c])] - top
                     )
-    _emit_all(team, -(-flow.places.shape[1] // _GROUPS), (plan, flow, tiles, numbers, factors, later, width))
-    return row_exponents
+
+
+@inner
+def _emit_groups(task: int, table: Table, steps: int, flow: Flow, tiles: Tiles, width: Any) -> None:
+    """Puts Σ_x B[h', x] W[target of x, h'] in the tiles, for each shared row."""
+    plan, size, groups = table.plan, len(width), flow.places.shape[1]
+    later, spans = steps * table.values.shape[1], plan.cell_blocks
+    for family in range(FAMILIES):
+        first = max(plan.family_rows[family], 0)
+        for row in range(plan.family_rows[family + 1] - first):
+            if table.row_exponents[first + row] == -np.inf:
+                continue
+            tile, column = divmod(table.numbers[first + row], TILE)
+            start, lanes = tiles.start[tile] + column, tiles.lanes[tile]
+            cell, end = family * groups + task * _GROUPS, family * groups + min((task + 1) * _GROUPS, groups)
+            emitted, last = full(0, width), spans[end]
+            for block in range(spans[cell], last):
+                group, factor = plan.block_group[block], table.factors[plan.block_class[block], row]
+                if factor:
+                    weights = load(plan.block_emission, block * size, width) * factor
+                    emitted += weights * load(
+                        table.values, (later + plan.row_slots[row, block]) * size, width
+                    )
+                if block + 1 == last or plan.block_group[block + 1] != group:
+                    store_columns(
+                        tiles.emitted, start + flow.places[family, group] * size * lanes, lanes, (emitted,)
+                    )
+                    emitted = full(0, width)
 
 
 @inner
@@ -138,10 +167,11 @@ def _normalise(values: Any, first: int, last: int, lanes: Any) -> int:
 
 
 @inner
-def _fill_states(
-    task: int, plan: Plan, blocks: Any, shared: Any, actions: Any, later: Any, now: Any, width: Any
-) -> None:
-    (rows, numbers, row_exponents), (values, exponents), size = shared, now, len(width)
+def _fill_states(task: int, table: Table, steps: int, tiles: Tiles, blocks: Any, width: Any) -> None:
+    """W_t from W_{t+1} and the shared rows, which have been through the transitions."""
+    plan, actions, row_exponents, size = table.plan, table.actions[steps], table.row_exponents, len(width)
+    values, exponents = table.values[steps - 1], table.exponents[steps - 1]
+    later = table.values[steps], table.exponents[steps]
     for state in range(task * _STATES, min((task + 1) * _STATES, len(actions))):
         top = np.float32(0 if actions[state] == STOP else -np.inf)
         if actions[state] == FILL:
@@ -161,7 +191,7 @@ def _fill_states(
             row = plan.state_rows[state, family]
             factor = _power_of_two(row_exponents[row] - top)
             if factor:
-                _add_row(plan, state, rows, numbers[row], factor, values, width)
+                _add_row(plan, state, tiles.result, table.numbers[row], factor, values, width)
         _correct(plan, state, blocks, top, later, values, width)
         if (last - first) % len(_LONG):
             exponents[state] += _normalise(values, first, last, width)
@@ -169,19 +199,15 @@ def _fill_states(
             exponents[state] += _normalise(values, first, last, _LONG)
 
 
-_fill_all = in_parallel(_fill_states)
+_emit_all, _fill_all = in_parallel(_emit_groups), in_parallel(_fill_states)
 
 
 @kernel
-def fill_step(
-    team: Team,
-    plan: Plan,
-    blocks: np.ndarray,
-    shared: tuple[np.ndarray, np.ndarray, np.ndarray],
-    actions: np.ndarray,
-    later: tuple[np.ndarray, np.ndarray],
-    now: tuple[np.ndarray, np.ndarray],
-    width: tuple[int, ...],
-) -> None:
-    """W_t (`now`) from W_{t+1}. `shared`: the tiles' result, and each row's number in it and exponent."""
-    _fill_all(team, -(-len(actions) // _STATES), (plan, blocks, shared, actions, later, now, width))
+def _fill(team: Team, tables: Any, flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Any) -> None:
+    for steps in range(len(tables[0].values) - 1, 0, -1):
+        for table in tables:
+            _scale_rows(table, steps, tiles)
+            _emit_all(team, -(-flow.places.shape[1] // _GROUPS), (table, steps, flow, tiles, width))
+        through_transitions(team, flow, tiles)
+        for table in tables:
+            _fill_all(team, -(-len(table.plan.table) // _STATES), (table, steps, tiles, blocks, width))

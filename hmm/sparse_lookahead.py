@@ -11,9 +11,9 @@ from ..constraints.tokens.horizon import Horizon, Reach
 from ..constraints.tokens.vocabulary import FAMILIES, Vocabulary
 from ..cpu.threads import team
 from .base import Lookahead
-from .sparse_flow import Flow, make_tiles, through_transitions
-from .sparse_kernels import FILL, SKIP, STOP, emit_shared, fill_step
-from .sparse_plan import make_plan
+from .sparse_flow import make_tiles
+from .sparse_kernels import FILL, SKIP, STOP, Table, fill
+from .sparse_plan import Plan, make_plan
 from .sparse_scores import best_tokens, score_tokens
 
 if TYPE_CHECKING:
@@ -24,17 +24,22 @@ class SparseLookahead(Lookahead):
     def __init__(
         self, hmm: "SparseHmm", automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
     ) -> None:
-        self.hmm, flow, steps = hmm, hmm.flow(vocabulary), horizon.max_tokens
+        self.hmm, flow, size = hmm, hmm.flow(vocabulary), len(hmm.width)
         row_costs = (flow.spans[:, -1] - flow.spans[:, 0]) + hmm.states * (len(hmm.backoff_to) + 24)
-        self.plans = [make_plan(hmm, automaton, vocabulary, row_costs) for automaton in automata]
-        # Index t holds W_{t+1}: no token is scored against W_0.
-        self.values = [np.empty((steps, len(p.slot_group), len(hmm.width)), np.float32) for p in self.plans]
-        self.exponents = [np.empty((steps, len(p.table)), np.float32) for p in self.plans]
-        self.nbytes = sum(array.nbytes for array in self.values + self.exponents)
-        self._fill(flow, automata, horizon)
+        plans = [make_plan(hmm, automaton, vocabulary, row_costs) for automaton in automata]
+        # The shared rows of all automata go through the transitions together.
+        families = np.concatenate([np.repeat(np.arange(FAMILIES), np.diff(p.family_rows)) for p in plans])
+        tiles, numbers = make_tiles(flow, families, np.vstack([plan.row_needs for plan in plans]), size)
+        numbers = np.split(numbers, np.cumsum([len(plan.shared) for plan in plans])[:-1])
+        self.tables = [
+            _last_step(plan, its_numbers, _actions(automaton, horizon), size)
+            for plan, its_numbers, automaton in zip(plans, numbers, automata, strict=True)
+        ]
+        self.nbytes = sum(array.nbytes for table in self.tables for array in (*table.plan, *table[1:]))
+        fill(team(), self.tables, flow, tiles, hmm.blocks, hmm.width)
 
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
-        plan, tables = self.plans[index], self._tables(index, steps)
+        plan, tables = self._step(index, steps)
         result = np.empty((len(beliefs), len(self.hmm.groups)), np.float32)
         scales = np.empty_like(result[0])
         for joint, belief, state in zip(result, beliefs, states, strict=True):
@@ -54,33 +59,28 @@ class SparseLookahead(Lookahead):
         count: int,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         texts, rows = (beliefs, np.array(states, np.int64)), (np.ascontiguousarray(logits), offsets)
-        plan, tables = self.plans[0], self._tables(0, steps)
+        plan, tables = self._step(0, steps)
         keys, log_met = best_tokens(plan, self.hmm.emissions, *texts, *tables, *rows, float(strength), count)
         order = keys.argsort()[np.count_nonzero(keys < 0) :]
         return *np.divmod(keys[order], logits.shape[1]), log_met[order]
 
-    def _tables(self, index: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.values[index][steps], self.exponents[index][steps]
+    def _step(self, index: int, steps: int) -> tuple[Plan, tuple[np.ndarray, np.ndarray]]:
+        table = self.tables[index]
+        return table.plan, (table.values[steps], table.exponents[steps])
 
-    def _fill(self, flow: Flow, automata: Sequence[TokenAutomaton], horizon: Horizon) -> None:
-        plans, width, threads = self.plans, self.hmm.width, team()
-        # The shared rows of all automata go through the transitions together.
-        families = np.concatenate([np.repeat(np.arange(FAMILIES), np.diff(p.family_rows)) for p in plans])
-        tiles, numbers = make_tiles(flow, families, np.vstack([p.row_needs for p in plans]), len(width))
-        numbers = np.split(numbers, np.cumsum([len(plan.shared) for plan in plans])[:-1])
-        actions = [_actions(automaton, horizon) for automaton in automata]
-        for its_actions, values, exponents in zip(actions, self.values, self.exponents, strict=True):
-            values[-1], exponents[-1] = 1, np.where(its_actions[-1] == STOP, 0, -np.inf)
-        for steps in range(horizon.max_tokens - 1, 0, -1):
-            later = [self._tables(i, steps) for i in range(len(plans))]
-            row_exponents = [
-                emit_shared(threads, plan, flow, tiles, numbers[i], actions[i][steps], *later[i], width)
-                for i, plan in enumerate(plans)
-            ]
-            through_transitions(threads, flow, tiles)
-            for i, plan in enumerate(plans):
-                shared, now = (tiles.result, numbers[i], row_exponents[i]), self._tables(i, steps - 1)
-                fill_step(threads, plan, self.hmm.blocks, shared, actions[i][steps], later[i], now, width)
+
+def _last_step(plan: Plan, numbers: np.ndarray, actions: np.ndarray, size: int) -> Table:
+    """A table with all steps but the last still to fill."""
+    steps, (states, classes) = len(actions) - 1, plan.table.shape
+    shapes = (
+        len(plan.shared) + 1,
+        (classes, len(plan.row_slots)),
+        (steps, len(plan.slot_group), size),
+        (steps, states),
+    )
+    table = Table(plan, numbers, actions, *(np.empty(shape, np.float32) for shape in shapes))
+    table.values[-1], table.exponents[-1] = 1, np.where(actions[-1] == STOP, 0, -np.inf)
+    return table
 
 
 def _actions(automaton: TokenAutomaton, horizon: Horizon) -> np.ndarray:

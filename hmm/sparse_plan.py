@@ -42,7 +42,7 @@ class Plan(NamedTuple):
     shared: np.ndarray  # [rows, C] targets; only the columns of the row's family count
     family_rows: np.ndarray  # [FAMILIES + 1] each family's span of shared rows
     state_rows: np.ndarray  # [Q, FAMILIES] the row that each state starts from; `rows` for none
-    row_slots: np.ndarray  # [B, ·] the slot that a block reaches from each row of its family
+    row_slots: np.ndarray  # [·, B] the slot that each row of a family reaches by each of its blocks
     row_needs: np.ndarray  # [rows, G] whether a state that starts from the row has a slot for the group
     state_fixes: np.ndarray  # [Q + 1] each state's span of corrections; those of a group lie together
     fixes: np.ndarray  # [corrections, 5]: group; true target, its slot; the shared row's target, its slot
@@ -96,7 +96,7 @@ def make_plan(
     fixes = list_fixes(
         table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, hmm.width
     )
-    links = link_rows(*rows, blocks, slots)
+    links = link_rows(*rows, max(map(len, shared)), blocks, slots)
     return Plan(table, family_classes, *blocks, emission, token_block, *rare, *slots, *rows, *links, *fixes)
 
 

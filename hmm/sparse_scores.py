@@ -57,7 +57,7 @@ def best_tokens(
     strength: float,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`Lookahead.best_tokens` in no order: row · V + token, or -1 where there are too few, and log p(α | ·)."""
+    """`Lookahead.best_tokens` in no order: row · V + token, or -1 if too few, and log p(α | ·)."""
     best = np.full(count, -np.inf), np.full(count, -1), np.empty(count, np.float32)
     ceilings, tables = np.empty(plan.table.shape[1]), (emissions, beliefs, values, exponents)
     for row in range(len(states)):
@@ -67,7 +67,7 @@ def best_tokens(
 
 @inner
 def _search_row(plan: Plan, tables: Any, logits: Any, text: Any, ceilings: Any, best: Any) -> None:
-    """A keyword's tokens have far higher ceilings than the rest, so they are taken apart, by their classes."""
+    """A keyword's tokens have far higher ceilings than the rest, so they are taken apart, by class."""
     (row, state, offset, strength), spans, scores, usual = text, plan.rare_spans, best[0], -np.inf
     for c in range(len(ceilings)):
         ceilings[c] = offset + strength * _LOG_2 * tables[3][plan.table[state, c]] + 1e-3

@@ -119,19 +119,20 @@ def link_rows(
     shared: np.ndarray,
     family_rows: np.ndarray,
     state_rows: np.ndarray,
+    most_rows: int,
     blocks: tuple[np.ndarray, np.ndarray, np.ndarray],
     slots: tuple[np.ndarray, np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
     """(row_slots, row_needs), from (cell_blocks, block_class, block_group) and (state_slots, slot_group)."""
     (cell_blocks, block_class, block_group), (state_slots, slot_group) = blocks, slots
     groups = len(cell_blocks) // FAMILIES
-    row_slots = np.empty((len(block_class), (family_rows[1:] - family_rows[:-1]).max()), np.uint32)
+    row_slots = np.empty((most_rows, len(block_class)), np.uint32)
     needs = np.zeros((len(shared) + 1, groups), np.bool_)
     for family in range(FAMILIES):
-        for block in range(cell_blocks[family * groups], cell_blocks[(family + 1) * groups]):
-            for row in range(family_rows[family + 1] - family_rows[family]):
+        for row in range(family_rows[family + 1] - family_rows[family]):
+            for block in range(cell_blocks[family * groups], cell_blocks[(family + 1) * groups]):
                 target = shared[family_rows[family] + row, block_class[block]]
-                row_slots[block, row] = slot_of(state_slots, slot_group, target, block_group[block])
+                row_slots[row, block] = slot_of(state_slots, slot_group, target, block_group[block])
         for state in range(len(state_rows)):
             for slot in range(state_slots[state], state_slots[state + 1]):
                 needs[state_rows[state, family], slot_group[slot]] = True

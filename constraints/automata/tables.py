@@ -5,7 +5,7 @@ from numba import njit
 
 FAR = 1 << 20  # the distance of a state that cannot accept
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_PAIRS = 1 << 18  # that `distinct_pairs` will keep a table of
+_PAIRS = 1 << 18  # so many are quicker to keep in a table than to hash
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -138,20 +138,24 @@ def pair_product(
     """
     limit = max(min(limit, len(left) * len(right) + 1), 2)
     table, pairs = np.empty((limit, len(columns)), np.int32), np.zeros((limit, 2), np.int32)
-    slots, pair = empty_slots(limit), np.zeros(2, np.int32)
+    direct = len(left) * len(right) <= _PAIRS  # then a pair is its own place, and needs no hashing
+    slots = np.full(len(left) * len(right), -1, np.int32) if direct else empty_slots(limit)
+    pair = np.zeros(2, np.int32)
     pairs[1, 0], pairs[1, 1] = first, second
-    slots[find_row(slots, pairs, pairs[1])] = 1
+    slots[first * len(right) + second if direct else find_row(slots, pairs, pairs[1])] = 1
     table[0], count, state = 0, 2, 1
     while state < count:
         from_left, from_right, target = left[pairs[state, 0]], right[pairs[state, 1]], 0
         for column in range(len(columns)):
-            a, b = from_left[columns[column, 0]], from_right[columns[column, 1]]
+            a, b = from_left[np.uint32(columns[column, 0])], from_right[np.uint32(columns[column, 1])]
             if (a == 0 or b == 0) if both else (a == 0 and b == 0):
                 table[state, column] = 0
                 continue
-            if target == 0 or a != pair[0] or b != pair[1]:  # neighbouring columns mostly agree
+            if direct and slots[np.uint32(a * len(right) + b)] >= 0:
+                target = slots[np.uint32(a * len(right) + b)]
+            elif direct or target == 0 or a != pair[0] or b != pair[1]:  # neighbouring columns mostly agree
                 pair[0], pair[1] = a, b
-                at = find_row(slots, pairs, pair)
+                at = a * len(right) + b if direct else find_row(slots, pairs, pair)
                 if slots[at] < 0:
                     if count == limit:
                         return table[:0].copy(), pairs[:0].copy()

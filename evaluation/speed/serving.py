@@ -7,11 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +34,12 @@ class _Server:
 
     def ask(self, body: dict[str, Any]) -> int:
         """How many tokens it wrote."""
-        message = urllib.request.Request(
-            f"{self.address}/generate", json.dumps(body).encode(), {"Content-Type": "application/json"}
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(message) as reply:
-            return json.load(reply)["usage"]["completion_tokens"]
+        with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
+            connection.request("POST", "/generate", json.dumps(body), {"Content-Type": "application/json"})
+            reply = json.load(connection.getresponse())
+        if "error" in reply:
+            raise InternalError(f"the server refused a request: {reply['error']['message']}")
+        return reply["usage"]["completion_tokens"]
 
     def answers(self, bodies: list[dict[str, Any]], clients: int) -> Iterator[int]:
         """Each client sends its next request when its last is answered."""

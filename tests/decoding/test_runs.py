@@ -106,10 +106,11 @@ def test_each_way_to_hold_the_weights_gives_the_same_logits(kind, monkeypatch):
     network = random_network("gpt2", hidden_size=256, vocab_size=389)
     for weights in network.parameters():  # so that packing rounds nothing
         weights.copy_(weights.half())
-    before = logits_after(network, [3, 4])
+    tokens, weight = [3, 383, 384, 388], network.lm_head.weight.clone()
+    before = logits_after(network, tokens)
     packing.pack(network)
-    assert type(network.lm_head).__name__ == kind
-    np.testing.assert_allclose(logits_after(network, [3, 4]), before, atol=1e-3)
+    assert type(network.lm_head).__name__ == kind and network.lm_head.weight.equal(weight)
+    np.testing.assert_allclose(logits_after(network, tokens), before, atol=1e-3)
 
 
 def test_requests_in_a_batch_get_what_they_get_alone(gpt2):
