@@ -4,6 +4,8 @@ import ctypes
 import platform
 import socket
 import sys
+import threading
+import time
 from typing import Annotated
 
 from typer import Option
@@ -12,6 +14,7 @@ from ..errors import InvalidRequest
 from .options import Backend, Device
 
 _M_ARENA_MAX = -8
+_TRIM_SECONDS = 15  # memory that is given back must be cleared again when it is next used
 
 
 def serve(
@@ -33,7 +36,7 @@ def serve(
     from .service import create_app
 
     store.find(model)
-    _share_freed_memory()
+    _return_freed_memory()
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -56,7 +59,16 @@ def serve(
         raise engine.failure
 
 
-def _share_freed_memory() -> None:
-    """glibc keeps what a thread frees for that thread, so a server's memory would grow with its threads."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+def _return_freed_memory() -> None:
+    """glibc keeps what a thread frees for that thread, and keeps the gaps that requests leave."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_ARENA_MAX, 1)
+
+    def trim() -> None:
+        while True:
+            time.sleep(_TRIM_SECONDS)
+            libc.malloc_trim(0)
+
+    threading.Thread(target=trim, daemon=True).start()

@@ -27,7 +27,11 @@ def attend_in_place(
     `spans` [runs, 3]: a run's first token, one past its last, and how many slots its pool has.
     `texts` [tokens, 2]: where the text that ends in each token starts in `slots`, and its length.
     """
-    _attend(team(), (query, key, value, result), pools, spans, texts, slots, scale, (0,) * query.shape[2])
+    # Each task's weights, with no cache line shared between two.
+    room = np.zeros((len(pools) * key.shape[1], texts[:, 1].max() + 2 * _LINE), np.float32)
+    _attend(
+        team(), ((query, key, value, result), pools, spans, texts, slots, scale, (0,) * query.shape[2], room)
+    )
 
 
 @inner
@@ -66,9 +70,5 @@ _all_heads = in_parallel(_attend_head)
 
 
 @kernel
-def _attend(
-    team: Team, arrays: Any, pools: Any, spans: Any, texts: Any, slots: Any, scale: float, size: Any
-) -> None:
-    tasks = len(pools) * arrays[1].shape[1]
-    room = np.zeros((tasks, texts[:, 1].max() + 2 * _LINE), np.float32)  # no two tasks share a line
-    _all_heads(team, tasks, (arrays, pools, spans, texts, slots, scale, size, room))
+def _attend(team: Team, arguments: Any) -> None:
+    _all_heads(team, len(arguments[-1]), arguments)

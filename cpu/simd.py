@@ -15,6 +15,10 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from .notice import announce_compiling
+
+announce_compiling()
+
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 kernel: Any = njit(**_OPTIONS)
 # For what only kernels call. It counts no references, since all threads would write to the same counts.

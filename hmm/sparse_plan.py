@@ -55,9 +55,10 @@ def make_plan(
     """`row_costs`: multiplications to take one row of each family through the transitions."""
     size, width = len(hmm.width), int(automaton.classes.max()) + 1
     groups = hmm.states // size
-    keys, cell_blocks, block_class, block_group, emission, token_block = find_blocks(
-        vocabulary.families, automaton.classes, hmm.groups, hmm.emissions, hmm.width, groups
+    columns, cell_blocks, block_class, block_group, emission, token_block = find_blocks(
+        vocabulary.families, automaton.classes, hmm.groups, hmm.emissions, (width, groups)
     )
+    keys, emission = np.flatnonzero(columns >= 0), emission.astype(np.float32)
     family_classes = np.searchsorted(keys // width, np.arange(FAMILIES + 1)).astype(np.uint32)
     table = automaton.table.take(keys % width, axis=1)
     members = np.zeros((len(keys), groups), np.bool_)
@@ -94,7 +95,7 @@ def make_plan(
     )
     by_class = _spans(class_blocks), np.argsort(block_class, kind="stable").astype(np.uint32)
     fixes = list_fixes(
-        table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, hmm.width
+        table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, groups, hmm.width
     )
     links = link_rows(*rows, max(map(len, shared)), blocks, slots)
     return Plan(table, family_classes, *blocks, emission, token_block, *rare, *slots, *rows, *links, *fixes)

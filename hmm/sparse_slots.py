@@ -28,20 +28,19 @@ def find_blocks(
     classes: np.ndarray,
     groups: np.ndarray,
     emissions: np.ndarray,
-    width: Any,
-    count: int,
+    sizes: tuple[int, int],
 ) -> tuple[np.ndarray, ...]:
-    """(the keys family · classes + class that occur, cell_blocks, block_class, block_group, block_emission,
-    token_block), for `count` groups."""
-    size, class_count = len(width), classes.max() + 1
-    split = np.zeros(FAMILIES * class_count, np.uint32)
+    """(the column of each family · classes + class, or -1; cell_blocks, block_class, block_group,
+    block_emission in float64, token_block). `sizes`: how many classes and groups there are."""
+    (class_count, count), columns = sizes, 0
+    split = np.full(FAMILIES * class_count, -1, np.int32)
     for token in range(len(classes)):
-        split[np.uint32(families[token] * class_count + classes[token])] = 1
-    keys = np.flatnonzero(split)
-    for column, key in enumerate(keys):
-        split[key] = column
+        split[np.uint32(families[token] * class_count + classes[token])] = 0
+    for key in range(len(split)):
+        if split[key] == 0:
+            split[key], columns = columns, columns + 1
     # A cell's blocks are few, so they are kept as a list, linked through `earlier`.
-    latest, sizes = np.full(FAMILIES * count, -1, np.int32), np.zeros(FAMILIES * count + 1, np.uint32)
+    latest, cell_blocks = np.full(FAMILIES * count, -1, np.int32), np.zeros(FAMILIES * count + 1, np.uint32)
     earlier, found = np.empty(len(classes), np.int32), np.empty((len(classes), 3), np.uint32)
     token_block, blocks = np.empty(len(classes), np.uint32), 0
     for token in range(len(classes)):
@@ -50,21 +49,23 @@ def find_blocks(
         while block >= 0 and found[block, 0] != column:
             block = earlier[block]
         if block < 0:
-            found[blocks, 0], found[blocks, 1], found[blocks, 2] = column, cell, sizes[cell + 1]
+            found[blocks, 0], found[blocks, 1], found[blocks, 2] = column, cell, cell_blocks[cell + 1]
             block, earlier[blocks], latest[cell] = blocks, latest[cell], blocks
-            blocks, sizes[cell + 1] = blocks + 1, sizes[cell + 1] + 1
+            blocks, cell_blocks[cell + 1] = blocks + 1, cell_blocks[cell + 1] + 1
         token_block[token] = block
-    cell_blocks, places = sizes.cumsum().astype(np.uint32), np.empty(blocks, np.uint32)
+    for each in range(len(latest)):
+        cell_blocks[each + 1] += cell_blocks[each]
+    places = np.empty(blocks, np.uint32)
     block_class, block_group = np.empty(blocks, np.uint32), np.empty(blocks, np.uint32)
     for block in range(blocks):
         place = places[block] = cell_blocks[found[block, 1]] + found[block, 2]
         block_class[place], block_group[place] = found[block, 0], found[block, 1] % count
-    sums = np.zeros((blocks, size))
+    sums = np.zeros((blocks, emissions.shape[1]))
     for token in range(len(classes)):
         block = token_block[token] = places[token_block[token]]
-        for k in range(size):
+        for k in range(emissions.shape[1]):
             sums[block, k] += emissions[token, k]
-    return keys, cell_blocks, block_class, block_group, sums.astype(np.float32), token_block
+    return split, cell_blocks, block_class, block_group, sums, token_block
 
 
 @kernel
@@ -149,6 +150,7 @@ def list_fixes(
     block_group: np.ndarray,
     emission: np.ndarray,
     slots: tuple[np.ndarray, np.ndarray],
+    group_count: int,
     width: Any,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(state_fixes, fixes, fix_emission). `class_blocks`: each class's span, and the blocks by class.
@@ -169,7 +171,7 @@ def list_fixes(
     spans, count = np.zeros(len(table) + 1, np.uint32), 0
     fixes, sums = np.empty((most, 5), np.uint32), np.empty((most, size), np.float32)
     # One state's blocks, as a list for each group.
-    latest, earlier = np.full(block_group.max() + 1, -1, np.int32), np.empty(len(block_group), np.int32)
+    latest, earlier = np.full(group_count, -1, np.int32), np.empty(len(block_group), np.int32)
     touched, columns = np.empty(len(latest), np.uint32), np.empty(len(block_group), np.uint32)
     for state in range(len(table)):
         groups = 0

@@ -97,6 +97,6 @@ def _bytes(built: BanList | tuple[Dfa, Any]) -> int:
     return dfa.table.nbytes + 3 * dfa.alphabet.starts.nbytes + extra + 4096
 
 
-@bounded(48, size=_bytes)
+@bounded(20, size=_bytes)
 def _built(build: Callable[[Any], Any], source: Any) -> Any:
     return build(source)

@@ -58,7 +58,7 @@ def lifted(part: Part, index: int, vocabulary: Vocabulary, reading: int = ROUGH)
     return automaton and replace(automaton, parts=(index,), start=part.start)
 
 
-@bounded(32, size=lambda entry: entry[1])
+@bounded(24, size=lambda entry: entry[1])
 def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple[TokenAutomaton | None, int]:
     """Also the bytes that the cache then keeps alive."""
     kept = dfa.table.nbytes + 32_768

@@ -30,7 +30,9 @@ def _prefix_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     states, width = table.shape
     effects, then = np.empty((limit + 1, states), np.int32), np.empty((limit + 1, width), np.int32)
-    effects[0], then[0] = np.arange(states), -1
+    for state in range(states):  # assigning an array takes numba seconds to compile
+        effects[0, state] = state
+    then[0] = -1
     slots, of_node, count = empty_slots(limit), np.zeros(len(parents), np.int32), 1
     slots[find_row(slots, effects, effects[0])] = 0
     for node in range(1, len(parents)):

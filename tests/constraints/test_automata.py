@@ -2,8 +2,11 @@ import random
 import re
 
 import pytest
+import tiny
 from foreword.constraints import check, regex
+from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
+from foreword.constraints.tokens.machine import Machine
 from random_constraints import (
     AWKWARD,
     AWKWARD_CHARS,
@@ -49,3 +52,16 @@ def test_regexes_agree_with_python():
             assert accepts(regex(pattern), "", text) == expected, (pattern, text)
             assert check(text, regex(pattern)).satisfied == expected, (pattern, text)
     assert matched > 200
+
+
+def test_token_tables_agree_with_reading_each_character():
+    rng, words = random.Random(2), tiny.vocabulary([*tiny.ASCII, "é", "京 a", "’s", " é’"])
+    for _ in range(100):
+        machine = Machine(compile_parts(parse(random_constraint(rng, PLAIN + AWKWARD)), ""), words)
+        state, hint, table = machine.start, machine.product.start, machine.product
+        for token in rng.choices(range(1, len(words)), k=12):
+            state, hint = machine.after(state, token), table.after(hint, token)
+            if state is None:
+                assert hint == 0
+                break
+            assert tuple(table.members[hint]) == state.parts and table.accept[hint] == machine.accepts(state)

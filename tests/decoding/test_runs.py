@@ -4,18 +4,13 @@ import copy
 
 import numpy as np
 import pytest
-import tiny
 import torch
 from foreword.cpu import linear
 from foreword.decoding import attention, packing, store
-from foreword.decoding.batching import Batch, run_all
-from foreword.decoding.job import Job
 from foreword.decoding.language_model import HuggingFaceModel
 from foreword.decoding.pretrained import load_pretrained
-from foreword.decoding.request import Request
 from foreword.decoding.runs import PlainRun, SharedRun, read_together
 from foreword.decoding.sampler import Sampler
-from foreword.errors import Unsatisfiable
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 CPU = torch.device("cpu")
@@ -111,24 +106,3 @@ def test_each_way_to_hold_the_weights_gives_the_same_logits(kind, monkeypatch):
     packing.pack(network)
     assert type(network.lm_head).__name__ == kind and network.lm_head.weight.equal(weight)
     np.testing.assert_allclose(logits_after(network, tokens), before, atol=1e-3)
-
-
-def test_requests_in_a_batch_get_what_they_get_alone(gpt2):
-    bodies = [
-        {"prompt": "The weather is", "constraints": {"include": ["winter"]}, "beams": 3, "max_tokens": 6},
-        {"prompt": "A", "constraints": {"include": ["owl", "fox"]}, "max_tokens": 1},
-        {"prompt": "We went to the", "constraints": {"exclude": ["the"]}, "seed": 1, "n": 2, "max_tokens": 8},
-        {"constraints": {"include": ["kite"]}, "decoding": "greedy", "max_tokens": 4},
-    ]
-    outcomes = dict(run_all(Job(gpt2._model, Request.read(body)) for body in bodies))
-    assert isinstance(outcomes.pop(1), Unsatisfiable)
-    for place, response in outcomes.items():
-        assert [c.text for c in response.choices] == [c.text for c in gpt2.generate(**bodies[place]).choices]
-
-
-def test_a_batch_is_bounded_but_takes_any_one_request():
-    model, batch = tiny.generator()._model, Batch()
-    wide = Job(model, Request.read({"n": 100}))
-    assert batch.has_room_for(wide)
-    batch.add("wide", wide)
-    assert not batch.has_room_for(Job(model, Request()))

@@ -1,0 +1,109 @@
+"""Requests that share the model's steps."""
+
+import threading
+
+import pytest
+import tiny
+import torch
+from foreword.decoding import batching, runs
+from foreword.decoding.batching import Batch
+from foreword.decoding.job import Job
+from foreword.decoding.request import Request
+from foreword.decoding.scheduler import Scheduler
+from foreword.errors import InvalidRequest, Unsatisfiable
+
+BODIES = [
+    {"prompt": "The weather is", "constraints": {"include": ["winter"]}, "beams": 3, "max_tokens": 6},
+    {"prompt": "We went to the", "constraints": {"exclude": ["the"]}, "seed": 1, "n": 2, "max_tokens": 8},
+    {"constraints": {"include": ["kite"]}, "decoding": "greedy", "max_tokens": 4},
+]
+
+
+def texts(response):
+    return [choice.text for choice in response.choices]
+
+
+def job(generator, **body):
+    return Job(generator._model, Request.read(body))
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """How many requests each pass of the network served."""
+    sizes, read = [], runs._read
+    monkeypatch.setattr(runs, "_read", lambda network, some: sizes.append(len(some)) or read(network, some))
+    return sizes
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_requests_in_a_batch_get_what_they_get_alone(gpt2, passes, threads, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    hopeless = {"constraints": {"include": ["owl", "fox"]}, "max_tokens": 1}
+    refused, unknown, wrong, *answered = gpt2.generate_batch([hopeless, {"promt": "A"}, "A", *BODIES])
+    assert (
+        isinstance(refused, Unsatisfiable) and unknown.param == "promt" and isinstance(wrong, InvalidRequest)
+    )
+    assert passes[0] == 3 and len(passes) <= 8
+    assert list(map(texts, answered)) == [texts(gpt2.generate(**body)) for body in BODIES]
+
+
+def test_a_batch_is_a_list():
+    assert tiny.generator().generate_batch([]) == []
+    with pytest.raises(InvalidRequest, match="list of requests"):
+        tiny.generator().generate_batch({"prompt": "a"})
+
+
+def test_requests_join_and_leave_between_steps(gpt2, passes):
+    batch, ended = Batch(), []
+    batch.add("long", job(gpt2, seed=0, min_tokens=6, max_tokens=6))
+    for step in range(6):
+        if step == 2:
+            batch.add("short", job(gpt2, prompt="Two words", beams=2, min_tokens=2, max_tokens=2))
+        ended += [(step, tag) for tag, _ in batch.step()]
+    assert (passes, ended, len(batch)) == ([1, 1, 2, 2, 1, 1], [(3, "short"), (5, "long")], 0)
+
+
+def test_a_request_that_breaks_the_pass_harms_no_other(gpt2):
+    batch, outcomes, broken = Batch(), {}, job(gpt2, max_tokens=4)
+    broken._read = [10**6]  # no such token
+    batch.add("sound", job(gpt2, **BODIES[0]))
+    batch.step()
+    batch.add("broken", broken)
+    while batch:
+        outcomes.update(batch.step())
+    assert isinstance(outcomes["broken"], IndexError)
+    assert texts(outcomes["sound"]) == texts(gpt2.generate(**BODIES[0]))
+
+
+def test_a_batch_is_bounded_but_takes_any_one_request():
+    for body in ({"n": 100}, {"n": 16, "max_tokens": 4096}):
+        generator, batch = tiny.generator(), Batch()
+        large = job(generator, **body)
+        assert batch.has_room_for(large)
+        batch.add("large", large)
+        assert not batch.has_room_for(job(generator))
+
+
+def test_requests_wait_while_the_tables_are_too_large(gpt2, passes, monkeypatch):
+    monkeypatch.setattr(batching, "TABLE_BYTES", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    assert all(response.choices for response in gpt2.generate_batch(BODIES)) and set(passes) == {1}
+
+
+def test_the_scheduler_answers_other_threads_and_skips_what_was_cancelled():
+    entered, release = threading.Event(), threading.Event()
+    logits = tiny.random_logits(0, len(tiny.ASCII) + 1)
+    slow = tiny.generator(logits_of=lambda tokens: (entered.set(), release.wait(60), logits(tokens))[2])
+    generator, scheduler = tiny.generator(), Scheduler()
+    first = scheduler.submit(job(slow, seed=0))
+    assert entered.wait(60)
+    cancelled = scheduler.submit(dropped := job(generator))
+    refused = scheduler.submit(job(generator, constraints={"include": ["a"], "exclude": ["a"]}))
+    many = [scheduler.submit(job(generator, seed=seed, n=30, max_tokens=3)) for seed in range(5)]
+    assert cancelled.cancel()
+    release.set()
+    assert texts(first.result(60)) == texts(generator.generate(seed=0))
+    assert isinstance(refused.exception(60), Unsatisfiable)
+    for seed, future in enumerate(many):
+        assert texts(future.result(60)) == texts(generator.generate(seed=seed, n=30, max_tokens=3))
+    assert dropped.table_bytes == 0
