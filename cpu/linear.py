@@ -22,7 +22,8 @@ _AHEAD = 1024  # weights
 
 def available() -> bool:
     """Whether the processor widens float16 itself, and the kernel can have torch's threads."""
-    target, _, features = cpu_target.target_context.codegen().magic_tuple()
+    context: Any = cpu_target.target_context
+    target, _, features = context.codegen().magic_tuple()
     widens = {"+f16c", "+fma"} <= set(features.split(",")) or target.startswith(("aarch64", "arm64"))
     return widens and bool(pool_address())
 

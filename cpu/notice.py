@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from typing import Any
 
 from numba.core import event
 
@@ -9,7 +10,7 @@ from numba.core import event
 class _Notice(event.Listener):
     told = False
 
-    def on_start(self, event: event.Event) -> None:
+    def on_start(self, event: Any) -> None:
         ours = event.data["dispatcher"].py_func.__module__.startswith("foreword.")
         if ours and not self.told and sys.stderr and sys.stderr.isatty():
             self.told = True
@@ -17,7 +18,7 @@ class _Notice(event.Listener):
                 "compiling kernels for this processor; they are kept for next time"
             )
 
-    def on_end(self, event: event.Event) -> None:
+    def on_end(self, event: Any) -> None:
         pass
 
 

@@ -22,7 +22,7 @@ announce_compiling()
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 kernel: Any = njit(**_OPTIONS)
 # For what only kernels call. It counts no references, since all threads would write to the same counts.
-inner: Any = njit(**_OPTIONS, _nrt=False, forceinline=True, no_cpython_wrapper=True)
+inner: Any = njit(**_OPTIONS | {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True})
 _INT, _FLOAT, _FUSED = ir.IntType(32), ir.FloatType(), ("contract",)
 
 
@@ -156,7 +156,9 @@ def _across(combine: Callable[[Any, Any, Any], Any]) -> Any:
         )
 
     def typer(typing: Any, vector: Any) -> Any:
-        return types.float32(vector), lambda context, builder, _, values: fold(builder, *values, vector.lanes)
+        return types.float32(vector), lambda context, builder, _, values: fold(
+            builder, values[0], vector.lanes
+        )
 
     return _primitive(typer)
 

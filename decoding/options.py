@@ -70,8 +70,9 @@ class Scorer:
         options = {}
         for row, (first, last) in enumerate(pairwise(rows.searchsorted(range(len(texts) + 1)).tolist())):
             if first < last:
+                span = slice(first, last)
                 its = options[row] = Options(
-                    *[array[first:last] for array in (tokens, log_lm, log_penalised, log_met, scores)], np.nan
+                    tokens[span], log_lm[span], log_penalised[span], log_met[span], scores[span], np.nan
                 )
                 if self.guide.kind != "exact":  # exact tables have left the hopeless ones out already
                     its.scores[~self.guarantee.candidates(texts[row].position, its.tokens)] = -np.inf

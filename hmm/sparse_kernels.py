@@ -7,7 +7,7 @@ is zero, and then the state's values are never read.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.typed import List
+from numba.typed.typedlist import List
 
 from ..constraints.tokens.vocabulary import FAMILIES
 from ..cpu.simd import full, inner, kernel, lane, largest, load, maximum, store, store_columns
@@ -155,7 +155,7 @@ def _correct(plan: Plan, state: int, blocks: Any, top: float, later: Any, values
 
 
 @inner
-def _normalise(values: Any, first: int, last: int, lanes: Any) -> int:
+def _normalise(values: Any, first: int, last: int, lanes: Any) -> Any:
     """Brings the largest between a half and 1, and returns the exponent that it took out."""
     peak = full(1e-30, lanes)
     for at in range(first, last, len(lanes)):

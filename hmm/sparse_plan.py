@@ -75,7 +75,7 @@ def make_plan(
         span, rows = slice(*family_classes[family : family + 2].tolist()), shared[0]
         if span.start < span.stop:
             row_cost = row_costs[family] // _SIMD_GAIN + class_blocks[span].sum() * size
-            sizes = class_tokens[span], class_blocks[span], np.count_nonzero(members[span].any(0))
+            sizes = class_tokens[span], class_blocks[span], int(members[span].any(0).sum())
             rows, chosen = _choose_rows(table[:, span], *sizes, state_costs, row_cost)
             state_rows[:, family] = np.where(chosen < 0, -1, chosen + family_rows[-1])
             mark_entered(live, rows, class_groups[span])
@@ -98,7 +98,9 @@ def make_plan(
         table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, groups, hmm.width
     )
     links = link_rows(*rows, max(map(len, shared)), blocks, slots)
-    return Plan(table, family_classes, *blocks, emission, token_block, *rare, *slots, *rows, *links, *fixes)
+    return Plan._make(
+        (table, family_classes, *blocks, emission, token_block, *rare, *slots, *rows, *links, *fixes)
+    )
 
 
 def _choose_rows(

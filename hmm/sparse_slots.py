@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from ..constraints.tokens.vocabulary import FAMILIES
 from ..cpu.simd import inner, kernel, load, store
 
+_trailing_zeros: Any = numbers.trailing_zeros
+
 
 @inner
-def slot_of(state_slots: Any, slot_group: Any, state: int, group: int) -> int:
+def slot_of(state_slots: Any, slot_group: Any, state: int, group: int) -> Any:
     """Where W[state, group] is kept. A group can be no later among the state's than its own number."""
     low = np.int64(state_slots[state])
     high = min(np.int64(state_slots[state + 1]) - 1, low + group)
@@ -110,7 +112,7 @@ def list_groups(live: np.ndarray, count: int) -> np.ndarray:
         for word in range(live.shape[1]):
             bits = live[state, word]
             while bits:
-                groups[slot] = 64 * word + np.int64(trailing_zeros(bits))
+                groups[slot] = 64 * word + np.int64(_trailing_zeros(bits))
                 bits, slot = bits & (bits - np.uint64(1)), slot + 1
     return groups
 

@@ -78,12 +78,13 @@ class Guarantee:
             return reached._replace(witness=position.witness[1:])
         witness = self._known.get(reached.state)
         if witness is None or not self._fits(reached, witness):
-            witness = position.witness
+            room = self.horizon.max_tokens - reached.steps
+            # Under `min_tokens` the old one may end in padding, and cutting it saves a search.
+            witness = position.witness if self._search.walks else position.witness[:room]
             if not (self._fits(reached, witness) and self.machine.accepts_after(reached.state, witness)):
                 if (reached.state, reached.steps) in self._hopeless:
                     return None
-                room = self.horizon.max_tokens - reached.steps
-                witness = self._search.find(reached, min(room, 2 * len(witness)) + 48)
+                witness = self._search.find(reached, min(room, 2 * len(position.witness)) + 48)
         if witness is None:
             self._hopeless.add((reached.state, reached.steps))
             return None

@@ -45,6 +45,11 @@ class Reach:
             return self.automaton.distance <= self.horizon.max_tokens - steps
         return self._early[min(self.horizon.min_tokens - steps, len(self._early) - 1)]
 
+    def phase(self, steps: int) -> int:
+        """The fewest steps that give the same `distance`, apart from what would then come too late."""
+        least = self.horizon.min_tokens
+        return least + 1 if steps > least else steps if least - steps < len(self._early) - 1 else 0
+
     def distance(self, states: np.ndarray, steps: int) -> np.ndarray:
         """The fewest tokens to acceptance from `states`, after `steps` tokens; FAR if it is too late."""
         distance = self.automaton.distance[states]

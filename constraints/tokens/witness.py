@@ -17,6 +17,7 @@ from .machine import Machine, State
 
 _KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what follows: so keywords go first
 _OVERHEAD = 20_000  # of one expansion, in table entries
+_ENTRIES_KEPT = 1 << 20
 
 
 class Position(NamedTuple):
@@ -54,7 +55,8 @@ class Search:
         self._columns = [automaton.classes[firsts] for automaton in self.automata]
         plain = firsts[machine.vocabulary.writable[firsts] & ~machine.vocabulary.partial[firsts]]
         self._plain = plain[np.argsort(machine.vocabulary.lengths[plain], kind="stable")]
-        self._walks = bool(whole) and not machine.by_character
+        self._rows: dict[tuple[int, int, int], np.ndarray] = {}  # of `distances`: most parts stay as they are
+        self.walks = bool(whole) and not machine.by_character
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
         self.work_per_step += 4 * len(self.classes) * len(machine.by_character)
 
@@ -67,11 +69,19 @@ class Search:
 
     def distances(self, position: Position) -> np.ndarray:
         """[automata, classes]: tokens still needed after each class, or FAR."""
+        steps, horizon = position.steps + 1, self.horizon
+        if len(self._rows) * len(self._firsts) > _ENTRIES_KEPT:
+            self._rows.clear()
         result = np.empty((len(self.automata), len(self._firsts)), np.int32)
-        for row, reach, state, columns in zip(
-            result, self._reach, position.hints, self._columns, strict=True
-        ):
-            np.take(reach.distance(reach.automaton.table[state], position.steps + 1), columns, out=row)
+        for index, (reach, state) in enumerate(zip(self._reach, position.hints, strict=True)):
+            key = index, state, reach.phase(steps)
+            if key not in self._rows:
+                self._rows[key] = reach.distance(reach.automaton.table[state], key[2]).take(
+                    self._columns[index]
+                )
+            result[index] = self._rows[key]
+        if steps > horizon.min_tokens:
+            result[result > horizon.max_tokens - steps] = FAR
         return result
 
     def estimate(self, distances: np.ndarray) -> np.ndarray:
@@ -89,7 +99,7 @@ class Search:
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
         # The table guesses only at split characters. From the true state, its walk over whole ones is sure.
-        if self._walks and tuple(self.automata[0].members[origin.hints[0]].tolist()) == origin.state.parts:
+        if self.walks and tuple(self.automata[0].members[origin.hints[0]].tolist()) == origin.state.parts:
             path = (
                 None
                 if origin.state.pending
