@@ -22,7 +22,8 @@ announce_compiling()
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 kernel: Any = njit(**_OPTIONS)
 # For what only kernels call. It counts no references, since all threads would write to the same counts.
-inner: Any = njit(**_OPTIONS | {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True})
+_INNER: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+inner: Any = njit(**_OPTIONS, **_INNER)
 _INT, _FLOAT, _FUSED = ir.IntType(32), ir.FloatType(), ("contract",)
 
 

@@ -4,8 +4,8 @@ numba's `prange` would start a second pool, whose threads fight torch's for the 
 """
 
 import ctypes
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ def team() -> Team:
 def side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
     """Calls `function` on two threads, each with half the team, so one's Python overlaps the other's kernels.
 
-    More threads would only wait for the interpreter.
+    More threads would only wait for the interpreter. `function` must not raise.
     """
     waiting, sharing = iter(items), 2 if min(len(items), torch.get_num_threads()) > 1 else 1
 
@@ -49,10 +49,10 @@ def side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
 
     if sharing < 2:
         return work()
-    with ThreadPoolExecutor(1) as helper:
-        helped = helper.submit(work)
-        work()
-        helped.result()
+    helper = threading.Thread(target=work, daemon=True)
+    helper.start()
+    work()
+    helper.join()
 
 
 @cache

@@ -1,25 +1,27 @@
-"""Times whole requests: side against side, long against short, and many keywords against few."""
+"""Times whole requests: side against side, long against short, and large constraints against small."""
 
 import itertools
+import random
 from collections.abc import Mapping
 from typing import Any
 
 from ...decoding.generator import Generator
 from .sides import Side, timed_request
-from .work import BEAMS, KEYWORDS, STEPS, Keywords, Report, counted, request, summary
+from .work import BEAMS, KEYWORDS, STEPS, Keywords, Report, counted, forms_of, request, summary
 
 SLOW_SIDES = ("dense", "ctrlg")  # minutes a request on a CPU, so they run in the first round alone
 LONG_STEPS = 320
 GROWTH = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30)
+BANS = (2_000, 10_000)
 _SET_UP = ("compile_ms", "tables_ms", "guidance_ms")
 
 
 def compare(sides: Mapping[str, Side], keywords: Keywords, rounds: int, report: Report) -> dict[str, Any]:
     """All sides answer a request before the next is asked, in an order that rotates."""
     take, runs = keywords.supply(), list[dict[str, Any]]()
-    for name, side in sides.items():  # Ctrl-G compiles again for each new rank and first new size of tensor
-        for count, beams in ((1, 1), (2, 4), (3, 2)):
-            side(take(count), beams, 4 if name in SLOW_SIDES else 8)
+    for side in sides.values():  # not timed; Ctrl-G compiles until it has seen each size vary
+        for count, beams, steps in ((1, 1, 3), (2, 2, 4), (2, 1, 5), (3, 4, 6)):
+            side(take(count), beams, steps)
     cells = itertools.product(range(rounds), KEYWORDS, BEAMS)
     for round_, count, beams in counted(cells, report):
         words, names = take(count), [name for name in sides if not round_ or name not in SLOW_SIDES]
@@ -86,5 +88,31 @@ def growth(generator: Generator, keywords: Keywords, rounds: int, report: Report
     return [
         {"keywords": count, "tokens": steps[count], "guidance": " or ".join(sorted(kinds[count]))}
         | {stage: summary(times[stage] for times in its) for stage in its[0]}
+        for count, its in runs.items()
+    ]
+
+
+def bans(generator: Generator, keywords: Keywords, rounds: int, report: Report) -> list[dict[str, Any]]:
+    """Sampling with five keywords and a list of banned words: new, and then the same list again."""
+    take, runs = keywords.supply(), {count: list[tuple[float, float, float]]() for count in BANS}
+
+    def banning(count: int, seed: int) -> dict[str, Any]:
+        body = request(words := take(5), seed=seed)
+        kept = {form.lower() for word in words for form in forms_of(word)}
+        others = sorted({word + ending for word in keywords.words for ending in ("", "s")} - kept)
+        banned = random.Random(seed).sample(others, min(count, len(others)))
+        body["constraints"]["exclude"] = [{"text": word, "inflect": False} for word in banned]
+        return body
+
+    timed_request(generator, banning(BANS[0], rounds))  # long lists have kernels of their own
+    for seed, count in counted(itertools.product(range(rounds), BANS), report):
+        body = banning(count, seed)
+        times, again = timed_request(generator, body)[0], generator.generate(**body).timings
+        runs[count].append(
+            (times["compile_ms"], again.compile_ms, (times["model_ms"] + times["guidance_ms"]) / STEPS)
+        )
+    names = "compile_ms", "cached_compile_ms", "token_ms"
+    return [
+        {"bans": count, **dict(zip(names, map(summary, zip(*its, strict=True)), strict=True))}
         for count, its in runs.items()
     ]

@@ -65,6 +65,7 @@ def run(
         "requests": compare,
         "length": lambda report: requests.length(generator, keywords, report),
         "growth": lambda report: requests.growth(generator, keywords, rounds, report),
+        "bans": lambda report: requests.bans(generator, keywords, rounds, report),
         "step": lambda report: step.measure(lm, plain, report),
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
         "memory": lambda report: serving.memory(flags, keywords, server_requests, report),

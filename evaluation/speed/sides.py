@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,14 +12,12 @@ import numpy as np
 import torch
 
 from ... import caches
-from ...constraints.spellings import spellings
-from ...constraints.tree import Clause
 from ...decoding.generator import Generator
 from ...decoding.language_model import HuggingFaceModel
 from ...decoding.response import Response
 from ...errors import InternalError
 from ...hmm.dense import DenseHmm
-from .work import request
+from .work import STEPS, forms_of, request
 
 Side = Callable[[list[str], int, int], dict[str, float]]  # (keywords, beams, steps) -> times, with `total_ms`
 
@@ -60,7 +59,7 @@ def llguidance(lm: HuggingFaceModel, words: list[str]) -> Side:
         )
         texts = [lm.tokenize(" " + " ".join(order))[:steps] for order in orders]
         edge = "[^a-zA-Z0-9]"
-        holds = [rf"/((?s:.*){edge})?({'|'.join(_forms(word))})({edge}(?s:.*))?/" for word in keywords]
+        holds = [rf"/((?s:.*){edge})?({'|'.join(forms_of(word))})({edge}(?s:.*))?/" for word in keywords]
         started = time.perf_counter()
         start = LLMatcher(tokenizer, LLMatcher.grammar_from_lark(f"start: ALL\nALL: {' & '.join(holds)}"))
         for text in texts:
@@ -91,26 +90,28 @@ def ctrlg(network: Any, lm: HuggingFaceModel, hmm: DenseHmm) -> Side:
         eos_token_id=lm.vocabulary.end_tokens[0],
     )
 
+    def write(keywords: list[str], beams: int, steps: int) -> bool:
+        builder, prompt = ctrlg.AhoCorasickBuilder(size), lm.encode("", False)[1]
+        patterns = (
+            [lm.tokenize(f" {form}") for form in forms_of(word) if form.islower()] for word in keywords
+        )
+        graph = ctrlg.DFA_prod([builder.build(each) for each in patterns], mode="intersection")
+        automaton = ctrlg.DFAModel(graph, size).to(device)
+        processor = ctrlg.ConstraintLogitsProcessor(model, automaton, steps, steps, prompt)
+        tokens = _generate(network, lm, beams, steps, logits_processor=[processor])
+        return automaton.is_accept(reduce(automaton.next_state, tokens, automaton.initial_state))
+
     def side(keywords: list[str], beams: int, steps: int) -> dict[str, float]:
         torch.set_float32_matmul_precision(theirs)
-        started, builder = time.perf_counter(), ctrlg.AhoCorasickBuilder(size)
         try:
-            patterns = (
-                [lm.tokenize(f" {form}") for form in _forms(word) if form.islower()] for word in keywords
-            )
-            graph = ctrlg.DFA_prod([builder.build(each) for each in patterns], mode="intersection")
-            automaton = ctrlg.DFAModel(graph, size).to(device)
-            processor = ctrlg.ConstraintLogitsProcessor(
-                model, automaton, steps, steps, lm.encode("", False)[1]
-            )
-            state = automaton.initial_state
-            for token in _generate(network, lm, beams, steps, logits_processor=[processor]):
-                state = automaton.next_state(state, token)
+            # It compiles in the short runs that warm it up, and never while it is timed.
+            with torch.compiler.set_stance("default" if steps < STEPS else "eager_on_recompile"):
+                started = time.perf_counter()
+                if not write(keywords, beams, steps):  # a run that went wrong has no meaningful time
+                    raise InternalError(f"Ctrl-G's text lacks one of {keywords}")
+                return _since(started)
         finally:
             torch.set_float32_matmul_precision(own)
-        if not automaton.is_accept(state):  # a run that went wrong would give a meaningless time
-            raise InternalError(f"Ctrl-G's text lacks one of {keywords}")
-        return _since(started)
 
     return side
 
@@ -129,10 +130,6 @@ def _generate(network: Any, lm: HuggingFaceModel, beams: int, steps: int, **more
     )[0, prompt.shape[1] :].tolist()
     _check_steps(len(tokens), steps)
     return tokens
-
-
-def _forms(word: str) -> tuple[str, ...]:
-    return spellings(Clause((word,), inflect=True))
 
 
 def _check_steps(taken: int, wanted: int) -> None:

@@ -43,6 +43,11 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         yield "Sampling with more keywords, in ms:"
         sizes = {"keywords": "Keywords", "tokens": "Tokens", "guidance": "Lookahead"}
         yield _listed(report["growth"], **sizes, **_STAGES, total_ms="Request")
+    if "bans" in report:
+        yield "Sampling with five keywords and a list of bans, in ms:"
+        yield _listed(
+            report["bans"], bans="Bans", compile_ms="Compile", cached_compile_ms="Cached", token_ms="A token"
+        )
     if step := report.get("step"):
         yield (
             f"A step reads {step['weights_mb']:.0f} MB of weights. "

@@ -7,7 +7,9 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ...constraints.spellings import spellings
 from ...constraints.tokens.vocabulary import Vocabulary
+from ...constraints.tree import Clause
 from ...errors import InvalidRequest
 
 STEPS = 32
@@ -35,6 +37,10 @@ class Keywords:
         """Gives as many as it is asked for, from the start of the list."""
         words = itertools.cycle(self.words)
         return lambda count: list(itertools.islice(words, count))
+
+
+def forms_of(word: str) -> tuple[str, ...]:
+    return spellings(Clause((word,), inflect=True))
 
 
 def request(keywords: list[str], steps: int = STEPS, **fields: Any) -> dict[str, Any]:

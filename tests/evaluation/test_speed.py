@@ -66,7 +66,13 @@ def test_a_timed_request_takes_all_its_steps(gpt2):
 
 
 def test_the_command_on_gpt2(run, monkeypatch):
-    for name, value in {"STEPS": 7, "LONG_STEPS": 9, "KEYWORDS": (5,), "GROWTH": (1, 2)}.items():
+    for name, value in {
+        "STEPS": 7,
+        "LONG_STEPS": 9,
+        "KEYWORDS": (5,),
+        "GROWTH": (1, 2),
+        "BANS": (50,),
+    }.items():
         monkeypatch.setattr(requests, name, value)
     monkeypatch.setattr("foreword.evaluation.speed.run.find_spec", lambda name: name != "ctrlg")
     status, out, _ = run(
