@@ -4,7 +4,12 @@ BIN := $(VENV)/bin
 
 .PHONY: install serve test lint lock
 
-install: $(VENV)/installed
+install: $(VENV)/installed $(VENV)/kernels
+
+# numba does not notice a change to a kernel that is called from another file.
+$(VENV)/kernels: $(VENV)/installed $(wildcard cpu/*.py hmm/sparse_*.py) constraints/automata/tables.py
+	find constraints cpu decoding hmm -name '*.nbi' -delete
+	touch $@
 
 $(VENV)/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foreword needs Python 3.11 or later; set PYTHON")'

@@ -110,7 +110,7 @@ def test_automata_filled_together_equal_those_filled_alone():
         np.testing.assert_allclose(together.log_joint(index, belief, [automaton.start], 0), alone, atol=1e-5)
 
 
-@pytest.mark.parametrize(("groups", "size"), [(70, 4), (67, 1), (9, 3)])
+@pytest.mark.parametrize(("groups", "size"), [(70, 4), (67, 1), (9, 3), (3, 24)])
 def test_sparse_equals_dense_where_rows_fill_several_tiles_and_threads(groups, size, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     pieces = [start + a + b for start in ("", " ", ".") for a in "abcdef" for b in ["", *"abcdef"]]
