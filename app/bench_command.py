@@ -11,20 +11,19 @@ from .progress import show_progress
 
 _SIDES = ("llguidance", "dense", "ctrlg")  # of `requests`
 _PARTS = ("requests", *_SIDES, "length", "growth", "bans", "step", "clients", "memory", "start")
+_NOTE = "The second to fourth are sides of the first, and run it too."
 
 
 def bench(
     model: Annotated[str, Option("--model", "-m", help="A name, a folder or a Hugging Face id.")] = "gpt2",
     only: Annotated[
         list[str] | None,
-        Option(metavar="PART", help=f"Run just this; repeat it for more: {', '.join(_PARTS)}."),
+        Option(metavar="PART", help=f"Run just these, with commas: {', '.join(_PARTS)}. {_NOTE}"),
     ] = None,
-    skip: Annotated[
-        list[str] | None, Option(metavar="PART", help="Leave this out; repeat it for more.")
-    ] = None,
+    skip: Annotated[list[str] | None, Option(metavar="PART", help="Leave these out.")] = None,
     rounds: Annotated[int, Option(min=1, max=100, help="How often each quick measurement is made.")] = 3,
     requests: Annotated[
-        int, Option(min=10, max=100_000, help="Sent to the server in the memory part.")
+        int, Option(min=100, max=100_000, help="Sent to the server in the memory part.")
     ] = 1000,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     device: Device = None,

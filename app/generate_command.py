@@ -63,7 +63,7 @@ def generate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole response.")] = False,
     batch: Annotated[
-        Path | None, Option(help="JSON Lines of requests, answered line for line; - is stdin.")
+        Path | None, Option(help="JSON Lines of requests, answered line for line; - reads all of stdin.")
     ] = None,
     device: Device = None,
     backend: Backend = None,

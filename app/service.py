@@ -18,6 +18,7 @@ from .catalogue import catalogue
 from .engine import Engine
 
 MAX_BODY_BYTES = 2 << 20
+_CLIENT_GONE = 499  # as nginx has it; nobody reads this reply
 
 
 class CheckRequest(Fields):
@@ -35,8 +36,13 @@ def create_app(engine: Engine) -> FastAPI:
     @app.post("/generate", openapi_extra=_takes(generation.Request))
     async def generate(request: Request) -> JSONResponse:
         """Write text that meets the constraints."""
-        pending = await run_in_threadpool(engine.submit, await _body(request))
-        return JSONResponse((await asyncio.wrap_future(pending)).to_json())
+        reply = asyncio.wrap_future(await run_in_threadpool(engine.submit, await _body(request)))
+        hang_up = asyncio.ensure_future(request.receive())  # after the body, nothing else can come
+        await asyncio.wait([reply, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        hang_up.cancel()
+        if reply.cancel():
+            return JSONResponse(None, _CLIENT_GONE)
+        return JSONResponse(reply.result().to_json())
 
     @app.post("/check", openapi_extra=_takes(CheckRequest))
     async def check_text(request: Request) -> JSONResponse:

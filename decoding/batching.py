@@ -43,6 +43,9 @@ class Batch(Generic[Tag]):
     def add(self, tag: Tag, job: Job) -> None:
         self._entries.append(_Entry(tag, job))
 
+    def drop(self, unwanted: Callable[[Tag], bool]) -> None:
+        self._entries = [entry for entry in self._entries if not unwanted(entry.tag)]
+
     def step(self) -> list[tuple[Tag, Outcome]]:
         """Prepares the new jobs, takes each one token on, and returns those that have ended."""
         side_by_side(self._prepare, [entry for entry in self._entries if not entry.work])

@@ -49,7 +49,7 @@ class Generator:
 
         A request that is refused has its error in its place, and the others still run.
         """
-        if isinstance(requests, str | Mapping):
+        if isinstance(requests, str | Mapping) or not isinstance(requests, Iterable):
             raise InvalidRequest("must be a list of requests", "requests")
         return list(run_in_order(self._job, requests))
 

@@ -18,7 +18,7 @@ class Scheduler:
         threading.Thread(target=self._run, name="foreword-batch", daemon=True).start()
 
     def submit(self, job: Job) -> Future[Response]:
-        """A job that is cancelled while it waits is never begun."""
+        """Cancelling the future takes the job out before the next step."""
         future = Future[Response]()
         self._waiting.put((job, future))
         return future
@@ -31,13 +31,16 @@ class Scheduler:
             self._step()
 
     def _admit(self, job: Job, future: Future[Response]) -> None:
-        while not self._batch.has_room_for(job):
+        while not future.cancelled() and not self._batch.has_room_for(job):
             self._step()
-        if future.set_running_or_notify_cancel():
+        if not future.cancelled():
             self._batch.add(future, job)
 
     def _step(self) -> None:
+        self._batch.drop(Future.cancelled)
         for future, outcome in self._batch.step():
+            if not future.set_running_or_notify_cancel():  # only now, since a running one cannot be cancelled
+                continue
             if isinstance(outcome, Exception):
                 future.set_exception(outcome)
             else:

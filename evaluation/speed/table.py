@@ -18,7 +18,7 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
     yield (
         f"{report['model']} with {report['hmm_states']} states on {machine['device']}; "
         f"{machine['processor']}, {machine['threads']} of {machine['cores']} cores.\n"
-        f"{versions}.\nMedians, with the least and the most."
+        f"{versions}.\nMedians, and in brackets the least and the most of several runs."
     )
     for side, advice in report["not_run"].items():
         yield f"Not run: {side}, which cannot be imported; {advice}."

@@ -59,6 +59,16 @@ def test_requests_at_once_get_their_own_answers(server):
         assert list(pool.map(text, keywords)) == list(map(text, keywords))
 
 
+def test_a_client_that_hangs_up_gives_up_its_place(server):
+    # Each would fill the batch for minutes, and the last request's timeout would run out behind them.
+    for _ in range(4):
+        with pytest.raises(httpx.ReadTimeout):
+            server.post(
+                "/generate", json={"n": 64, "seed": 0, "min_tokens": 1000, "max_tokens": 1000}, timeout=0.5
+            )
+    assert server.post("/generate", json={"max_tokens": 2}).status_code == 200
+
+
 def test_models(server):
     listed = server.get("/v1/models").json()
     assert listed["object"] == "list"

@@ -49,8 +49,9 @@ def test_requests_in_a_batch_get_what_they_get_alone(gpt2, passes, threads, monk
 
 def test_a_batch_is_a_list():
     assert tiny.generator().generate_batch([]) == []
-    with pytest.raises(InvalidRequest, match="list of requests"):
-        tiny.generator().generate_batch({"prompt": "a"})
+    for wrong in ({"prompt": "a"}, None):
+        with pytest.raises(InvalidRequest, match="list of requests"):
+            tiny.generator().generate_batch(wrong)
 
 
 def test_requests_join_and_leave_between_steps(gpt2, passes):
@@ -107,3 +108,22 @@ def test_the_scheduler_answers_other_threads_and_skips_what_was_cancelled():
     for seed, future in enumerate(many):
         assert texts(future.result(60)) == texts(generator.generate(seed=seed, n=30, max_tokens=3))
     assert dropped.table_bytes == 0
+
+
+def test_a_cancelled_job_leaves_before_the_next_step():
+    seen, begun, cancelled = [], threading.Event(), threading.Event()
+    logits = tiny.random_logits(0, len(tiny.ASCII) + 1)
+
+    def logits_of(tokens):
+        seen.append(len(tokens))
+        if len(tokens) == 2:
+            begun.set()
+            cancelled.wait(60)
+        return logits(tokens)
+
+    scheduler = Scheduler()
+    future = scheduler.submit(job(tiny.generator(logits_of=logits_of), min_tokens=20))
+    assert begun.wait(60) and future.cancel()
+    cancelled.set()
+    assert scheduler.submit(job(tiny.generator(), min_tokens=20)).result(60).choices
+    assert max(seen) == 2
