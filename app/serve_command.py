@@ -13,7 +13,7 @@ from typer import Option
 from ..errors import InvalidRequest
 from .options import Backend, Device
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _TRIM_SECONDS = 15  # memory that is given back must be cleared again when it is next used
 
 
@@ -65,6 +65,8 @@ def _return_freed_memory() -> None:
         return
     libc = ctypes.CDLL(None)
     libc.mallopt(_M_ARENA_MAX, 1)
+    libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)  # tables stay out of the heap, where they would leave wide gaps
+    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
     def trim() -> None:
         while True:
