@@ -49,16 +49,18 @@ class Engine:
             raise Loading(f"{self.model} is still loading")
 
     def submit(self, body: Any) -> Future[Response]:
-        request, model = checked(body), None
-        if request.model is not None and request.model != self.model:
-            store.find_installed(request.model)  # a client never names a path or a hub model
-            self.check_ready()
-            with self._loading:
-                model = self._others(request.model)
+        request = checked(body)
+        other = None if request.model == self.model else request.model
+        if other is not None:
+            store.find_installed(other)  # a client never names a path or a hub model
         self.check_ready()
+        model = self._default
+        if other is not None:
+            with self._loading:
+                model = self._others(other)
         from ..decoding.job import Job
 
-        return self._scheduler.submit(Job(model or self._default, request))
+        return self._scheduler.submit(Job(model, request))
 
     def _load_aside(self, name: str) -> Any:
         """On a thread that then ends: torch keeps a pool of workers for each thread that calls it."""

@@ -126,13 +126,13 @@ def _load(model: str, device: str | None, backend: Any) -> Any:
 
 def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend: str | None) -> None:
     """Flags fill in what a line leaves out. A bad line gets its error, and the others still run."""
-    from ..decoding.batching import run_in_order
     from ..fields import parse_json
     from ..files import read_lines
 
     lines, failures = read_lines(path), list[tuple[int, ForewordError]]()
     if not lines:
         raise InvalidRequest(f"{path} holds no requests", "--batch")
+    from ..decoding.batching import run_in_order  # after the file's faults, since it imports torch
 
     def job_for(line: str) -> Any:
         body = parse_json(line)

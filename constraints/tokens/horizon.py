@@ -52,11 +52,7 @@ class Reach:
 
     def distance(self, states: np.ndarray, steps: int) -> np.ndarray:
         """The fewest tokens to acceptance from `states`, after `steps` tokens; FAR if it is too late."""
-        distance = self.automaton.distance[states]
-        if steps > self.horizon.min_tokens:
-            return np.where(distance <= self.horizon.max_tokens - steps, distance, FAR)
-        viable = self._early[min(self.horizon.min_tokens - steps, len(self._early) - 1)]
-        return np.where(viable[states], distance, FAR)
+        return np.where(self.viable(steps)[states], self.automaton.distance[states], FAR)
 
     def walk(self, state: int, steps: int, tokens: np.ndarray) -> tuple[int, ...] | None:
         """A way to acceptance that always takes the first of `tokens` to come nearest. None at a dead end."""

@@ -98,15 +98,8 @@ class Search:
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
-        # The table guesses only at split characters. From the true state, its walk over whole ones is sure.
-        if self.walks and tuple(self.automata[0].members[origin.hints[0]].tolist()) == origin.state.parts:
-            path = (
-                None
-                if origin.state.pending
-                else self._reach[0].walk(origin.hints[0], origin.steps, self._plain)
-            )
-            if path is not None:
-                return path
+        if (path := self._walk(origin)) is not None:
+            return path
         order = itertools.count()
         frontier: list[tuple[int, int, int, int, Position, tuple[int, ...], Iterator[tuple[int, int]]]] = []
         earliest: dict[tuple[State, int], int] = {}
@@ -132,6 +125,14 @@ class Search:
             offer(parent, path, moves)
             position, path, budget = self.after(parent, token), (*path, token), budget - 1
         return None
+
+    def _walk(self, origin: Position) -> tuple[int, ...] | None:
+        """The table guesses only at split characters. From the true state, a walk without them is sure."""
+        if not self.walks or origin.state.pending:
+            return None
+        if tuple(self.automata[0].members[origin.hints[0]].tolist()) != origin.state.parts:
+            return None
+        return self._reach[0].walk(origin.hints[0], origin.steps, self._plain)
 
     def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
         """(cost, token), cheapest first."""

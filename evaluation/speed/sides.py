@@ -8,7 +8,6 @@ from functools import reduce
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 
 from ... import caches
@@ -84,7 +83,7 @@ def ctrlg(network: Any, lm: HuggingFaceModel, hmm: DenseHmm) -> Side:
     model = SimpleNamespace(
         alpha_exp=hmm.transitions,
         beta=hmm.emissions.T.contiguous().log_(),
-        gamma=hmm.tensor(np.asarray(hmm.initial)).log(),
+        gamma=hmm.tensor(hmm.initial).log(),
         hidden_states=hmm.states,
         vocab_size=size,
         eos_token_id=lm.vocabulary.end_tokens[0],
