@@ -47,7 +47,7 @@ class Batch(Generic[Tag]):
         self._entries = [entry for entry in self._entries if not unwanted(entry.tag)]
 
     def step(self) -> list[tuple[Tag, Outcome]]:
-        """Prepares the new jobs, takes each one token on, and returns those that have ended."""
+        """Prepares the new jobs, takes each one token on, and returns those that have ended, oldest first."""
         side_by_side(self._prepare, [entry for entry in self._entries if not entry.work])
         for entry in self._entries:
             if not entry.run:
@@ -59,8 +59,9 @@ class Batch(Generic[Tag]):
             entry.job.timings.add("model_ms", seconds)
             self._resume(entry)
         ended, self._ended = self._ended, {}
+        outcomes = [(entry.tag, ended[entry]) for entry in self._entries if entry in ended]
         self._entries = [entry for entry in self._entries if entry not in ended]
-        return [(entry.tag, outcome) for entry, outcome in ended.items()]
+        return outcomes
 
     def _prepare(self, entry: _Entry[Tag]) -> None:
         if sum(other.job.table_bytes for other in self._entries) < TABLE_BYTES:

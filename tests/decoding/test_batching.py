@@ -64,6 +64,12 @@ def test_requests_join_and_leave_between_steps(gpt2, passes):
     assert (passes, ended, len(batch)) == ([1, 1, 2, 2, 1, 1], [(3, "short"), (5, "long")], 0)
 
 
+def test_refusals_keep_their_order_whichever_thread_finds_them_first(monkeypatch):
+    monkeypatch.setattr(batching, "side_by_side", lambda prepare, entries: list(map(prepare, entries[::-1])))
+    hopeless = [job(tiny.generator(), constraints={"include": ["a"], "exclude": ["a"]}) for _ in range(3)]
+    assert [place for place, _ in batching.run_all(hopeless)] == [0, 1, 2]
+
+
 def test_a_request_that_breaks_the_pass_harms_no_other(gpt2):
     batch, outcomes, broken = Batch(), {}, job(gpt2, max_tokens=4)
     broken._read = [10**6]  # no such token
