@@ -2,14 +2,18 @@
 
 __all__ = [
     "Conflict",
+    "Forbidden",
     "ForewordError",
     "InternalError",
     "InvalidFile",
     "InvalidRequest",
     "Loading",
     "NotFound",
+    "Overloaded",
+    "Timeout",
     "TooComplex",
     "TooLarge",
+    "Unauthorized",
     "Unsatisfiable",
 ]
 
@@ -52,6 +56,14 @@ class TooComplex(ForewordError):
     code, status = "too_complex", 400
 
 
+class Unauthorized(ForewordError):
+    code, status = "unauthorized", 401
+
+
+class Forbidden(ForewordError):
+    code, status = "forbidden", 403
+
+
 class NotFound(ForewordError):
     code, status = "not_found", 404
 
@@ -62,6 +74,14 @@ class Conflict(ForewordError):
 
 class TooLarge(ForewordError):
     code, status = "too_large", 413
+
+
+class Overloaded(ForewordError):
+    code, status = "overloaded", 429
+
+
+class Timeout(ForewordError):
+    code, status = "timeout", 504
 
 
 class Loading(ForewordError):

@@ -12,6 +12,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="FOREWORD_", env_ignore_empty=True)
 
     home: Path = Path("~/.foreword")
+    api_key: str | None = None
     device: str = "auto"
     precision: Literal["half", "full"] = "half"  # of the language model's weights
 

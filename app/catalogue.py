@@ -3,28 +3,29 @@
 from typing import Any
 
 from ..decoding import store
-from ..errors import InvalidFile
+from ..errors import InvalidFile, NotFound
 from ..hmm.header import read_header
 
 
 def catalogue() -> list[dict[str, Any]]:
+    return [_entry(name) for name in store.installed()]
+
+
+def served(default: str) -> list[dict[str, Any]]:
+    """What a server's clients may choose. Its own model comes first, and need not be installed."""
+    return [_entry(name) for name in dict.fromkeys([default, *store.installed()])]
+
+
+def _entry(name: str) -> dict[str, Any]:
     """A damaged model is listed with its `error`, and hides none of the others."""
-    entries = []
-    for name, folder in store.installed().items():
-        created = int((folder / store.CARD).stat().st_mtime)
-        entry = {
-            "id": name,
-            "object": "model",
-            "created": created,
-            "owned_by": "foreword",
-            "hmm_states": None,
-        }
-        try:
-            stored = store.find_installed(name)
-            entry["base"] = stored.card.base
-            if hmm := stored.part(store.HMM):
-                entry["hmm_states"] = read_header(hmm).get("states")
-        except InvalidFile as error:
-            entry["error"] = error.message
-        entries.append(entry)
-    return entries
+    entry = {"id": name, "object": "model", "created": 0, "owned_by": "foreword", "hmm_states": None}
+    try:
+        stored = store.find(name)
+        entry["base"] = stored.card.base
+        if card := stored.part(store.CARD):
+            entry["created"] = int(card.stat().st_mtime)
+        if hmm := stored.part(store.HMM):
+            entry["hmm_states"] = read_header(hmm).get("states")
+    except (InvalidFile, NotFound) as error:
+        entry["error"] = error.message
+    return entry

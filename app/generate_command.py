@@ -58,6 +58,9 @@ def generate(
     explain: Annotated[
         bool | None, decoding_flags.flag("Add each token's probabilities. Implies --json.", "--explain")
     ] = None,
+    stream: Annotated[
+        bool | None, decoding_flags.flag("Print one text while it is being written.", "--stream")
+    ] = None,
     model: Annotated[
         str | None, Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2.")
     ] = None,
@@ -85,10 +88,20 @@ def generate(
     flags["constraints"] = constraint_flags.merged(base, _given(rule))
     request = _given({name: flags.get(name) for name in Request.model_fields})
 
+    if stream and (batch or as_json or explain or (n or 1) > 1):
+        raise InvalidRequest(
+            "prints one plain text, so not with --n, --json, --explain or --batch", "--stream"
+        )
     if batch:
         _answer_batch(batch, request, device, backend)
         return
-    job = _job(request, device, backend)
+    lead, printed = "" if chat else prompt or "", list[str]()
+
+    def show(index: int, piece: str) -> None:
+        printed.append(piece if printed else lead + piece)
+        print(printed[-1], end="", flush=True)
+
+    job = _job(request, device, backend, show)
     from ..decoding.batching import run_all
 
     [(_, response)] = run_all([job])
@@ -97,7 +110,7 @@ def generate(
     if as_json or explain:
         print(json.dumps(response.to_json(), ensure_ascii=False, indent=2))
     else:
-        texts = [("" if chat else prompt or "") + choice.text for choice in response.choices]
+        texts = [(lead + choice.text).removeprefix("".join(printed)) for choice in response.choices]
         print(*texts, sep="\n---\n" if any("\n" in text for text in texts) else "\n")
 
 
@@ -105,7 +118,7 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _job(body: Any, device: str | None, backend: str | None) -> Any:
+def _job(body: Any, device: str | None, backend: str | None, listener: Any = None) -> Any:
     from ..decoding import store
     from ..decoding.request import DEFAULT_MODEL, checked
 
@@ -114,7 +127,7 @@ def _job(body: Any, device: str | None, backend: str | None) -> Any:
     store.find(name)
     from ..decoding.job import Job
 
-    return Job(_load(name, device, backend), request)
+    return Job(_load(name, device, backend), request, listener)
 
 
 @lru_cache(maxsize=2)

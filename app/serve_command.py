@@ -1,76 +1,50 @@
 """`foreword serve`."""
 
-import ctypes
-import platform
-import socket
-import sys
-import threading
-import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from ..errors import InvalidRequest
 from .options import Backend, Device
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_TRIM_SECONDS = 15  # memory that is given back must be cleared again when it is next used
+
+def _setting(name: str, help: str, *flags: str, **more: Any) -> Any:
+    return Option(*flags, envvar=f"FOREWORD_{name.upper()}", help=help, **more)
 
 
 def serve(
-    host: Annotated[str, Option(envvar="FOREWORD_HOST")] = "127.0.0.1",
-    port: Annotated[
-        int, Option(min=0, max=65535, envvar="FOREWORD_PORT", help="0 takes any free port.")
-    ] = 8000,
+    host: Annotated[str, _setting("host", "Any but loopback needs FOREWORD_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, _setting("port", "0 takes any free port.", min=0, max=65535)] = 8000,
     model: Annotated[
-        str, Option("--model", "-m", help="Loaded at start, and used when a request names none.")
+        str, _setting("model", "Loaded at start, and used when a request names none.", "--model", "-m")
     ] = "gpt2",
+    allow_no_key: Annotated[
+        bool, _setting("allow_no_key", "Serve other machines without a key.", "--allow-no-key")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, _setting("allow_host", "A name that clients reach this server by, or *.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, _setting("allow_origin", "A site whose pages may call it: https://example.com.")
+    ] = None,
+    max_requests: Annotated[
+        int | None, _setting("max_requests", "Running or waiting; more get 429.", show_default="128")
+    ] = None,
+    max_body_bytes: Annotated[
+        int | None, _setting("max_body_bytes", "A larger body gets 413.", show_default="2 MiB")
+    ] = None,
+    timeout: Annotated[
+        float | None, _setting("timeout", "Seconds a request may take, waiting included.", show_default="300")
+    ] = None,
     device: Device = None,
     backend: Backend = None,
 ) -> None:
-    """Run the REST service."""
-    import uvicorn
-
+    """Run the REST service and its playground. With FOREWORD_API_KEY set, clients must send that key."""
+    flags = locals()
     from ..decoding import store
-    from .engine import Engine
-    from .service import create_app
+    from .service.engine import Engine
+    from .service.policy import Policy
+    from .service.server import run
 
+    policy = Policy.read({name: flags[name] for name in Policy.model_fields})
     store.find(model)
-    _return_freed_memory()
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise InvalidRequest(f"cannot listen on {host}:{port}: {error.strerror}") from error
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    engine = Engine(model, device, backend)
-    server = uvicorn.Server(uvicorn.Config(create_app(engine), log_level="warning"))
-
-    def loaded() -> None:
-        server.should_exit = engine.failure is not None
-        if engine.ready:
-            print(f"foreword: ready on {address}", file=sys.stderr)
-
-    print(f"foreword: listening on {address}; loading {model}", file=sys.stderr)
-    engine.start(loaded)
-    server.run([listener])
-    if engine.failure:
-        raise engine.failure
-
-
-def _return_freed_memory() -> None:
-    """glibc keeps what a thread frees for that thread, and keeps the gaps that requests leave."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_ARENA_MAX, 1)
-    libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)  # tables stay out of the heap, where they would leave wide gaps
-    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-    def trim() -> None:
-        while True:
-            time.sleep(_TRIM_SECONDS)
-            libc.malloc_trim(0)
-
-    threading.Thread(target=trim, daemon=True).start()
+    run(Engine(model, device, backend), policy, host, port)

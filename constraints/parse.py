@@ -28,12 +28,12 @@ from .tree import (
 )
 
 
-class _RangeFields(Fields):
+class RangeFields(Fields):
     min: int | None = Field(None, ge=0)
     max: int | None = Field(None, ge=0)
 
 
-class _KeywordFields(Fields):
+class KeywordFields(Fields):
     text: Any
     inflect: bool | None = None
     case: Case | None = None
@@ -43,7 +43,7 @@ class _KeywordFields(Fields):
     position: Any = None
 
 
-class _ConstraintFields(Fields):
+class ConstraintFields(Fields):
     include: list[Any] = Field(default_factory=list)
     ordered: bool = False
     exclude: list[Any] = Field(default_factory=list)
@@ -70,6 +70,10 @@ def parse(value: Any, path: str = "constraints") -> Constraint:
     return constraint
 
 
+def count_clauses(constraint: Constraint) -> int:
+    return sum(isinstance(leaf, Clause) for leaf in _leaves(constraint, "constraints", 0))
+
+
 def _leaves(constraint: Constraint, path: str, depth: int) -> list[Constraint]:
     limits.check(depth, limits.NESTING, "levels of nesting", path)
     found: list[Constraint] = []
@@ -79,9 +83,9 @@ def _leaves(constraint: Constraint, path: str, depth: int) -> list[Constraint]:
     return found
 
 
-def _object(value: Any, path: str, depth: int, outer: _ConstraintFields | None = None) -> Constraint:
+def _object(value: Any, path: str, depth: int, outer: ConstraintFields | None = None) -> Constraint:
     limits.check(depth, limits.NESTING, "levels of nesting", path)
-    fields = _ConstraintFields.read(value, path)
+    fields = ConstraintFields.read(value, path)
     if outer:
         inherited = {"inflect", "case"} - fields.model_fields_set
         fields = fields.model_copy(update={name: getattr(outer, name) for name in inherited})
@@ -113,12 +117,12 @@ def _object(value: Any, path: str, depth: int, outer: _ConstraintFields | None =
     return All(tuple(parts))
 
 
-def _clause(value: Any, path: str, outer: _ConstraintFields) -> Clause:
+def _clause(value: Any, path: str, outer: ConstraintFields) -> Clause:
     options, count = _keyword(value, path, outer)
     return Clause(**options) if count is None else Clause(**options, count=_range(count, f"{path}.count", 1))
 
 
-def _ban(value: Any, path: str, outer: _ConstraintFields) -> Ban:
+def _ban(value: Any, path: str, outer: ConstraintFields) -> Ban:
     options, count = _keyword(value, path, outer)
     if count is not None:
         advice = 'a ban has no count; to cap a word, include it with a count such as {"min": 0, "max": 2}'
@@ -126,11 +130,11 @@ def _ban(value: Any, path: str, outer: _ConstraintFields) -> Ban:
     return Ban(**options)
 
 
-def _keyword(value: Any, path: str, outer: _ConstraintFields) -> tuple[dict[str, Any], Any]:
+def _keyword(value: Any, path: str, outer: ConstraintFields) -> tuple[dict[str, Any], Any]:
     """The options that clauses and bans share, and the unread `count`."""
     if not isinstance(value, Mapping):
         return {"texts": _texts(value, path), "inflect": outer.inflect, "case": outer.case}, None
-    fields = _KeywordFields.read(value, path)
+    fields = KeywordFields.read(value, path)
     if fields.pos and fields.inflect is False:
         raise InvalidRequest("has no effect when inflect is false", f"{path}.pos")
     position = None if fields.position is None else _range(fields.position, f"{path}.position", 1)
@@ -174,7 +178,7 @@ def _suffix(value: Any, path: str) -> EndsWith:
 def _range(value: Any, path: str, default_min: int) -> Range:
     if not isinstance(value, Mapping):
         raise InvalidRequest('must be an object such as {"min": 2, "max": 5}', path)
-    fields = _RangeFields.read(value, path)
+    fields = RangeFields.read(value, path)
     if fields.min is None and fields.max is None:
         raise InvalidRequest("needs min, max or both", path)
     low = fields.min if fields.min is not None else min(default_min, fields.max or 0)

@@ -43,8 +43,10 @@ class Batch(Generic[Tag]):
     def add(self, tag: Tag, job: Job) -> None:
         self._entries.append(_Entry(tag, job))
 
-    def drop(self, unwanted: Callable[[Tag], bool]) -> None:
-        self._entries = [entry for entry in self._entries if not unwanted(entry.tag)]
+    def drop(self, unwanted: Callable[[Tag], bool]) -> list[Tag]:
+        dropped = [entry for entry in self._entries if unwanted(entry.tag)]
+        self._entries = [entry for entry in self._entries if entry not in dropped]
+        return [entry.tag for entry in dropped]
 
     def step(self) -> list[tuple[Tag, Outcome]]:
         """Prepares the new jobs, takes each one token on, and returns those that have ended, oldest first."""

@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -15,13 +15,15 @@ from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.machine import Machine
 from ..errors import InternalError, InvalidRequest
 from .beam import beam_search
+from .chat import NEXT_TURN, Message, transcript
 from .guide import Guide
 from .model import Model
-from .request import Request, settle
+from .request import MAX_STOPS, Request, settle
 from .response import Choice, Response, Timings, TokenExplanation, Usage, timed
 from .runs import Run
 from .sampling import sample
 from .stepper import Stepper
+from .streaming import Listener, Streamer
 from .template import keywords_of
 from .text import Text
 
@@ -31,18 +33,32 @@ CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
 
 
 class Job:
-    def __init__(self, model: Model, request: Request) -> None:
+    def __init__(
+        self,
+        model: Model,
+        request: Request,
+        listener: Listener | None = None,
+        messages: Sequence[Message] = (),
+    ) -> None:
+        """With `stream`, `listener` hears the text as it is written. `messages` stand in for the prompt."""
+        if request.stream and not listener:
+            raise InvalidRequest("only the service and `foreword generate --stream` can stream", "stream")
         self.model, self.request, self.timings = model, settle(request, model.defaults), Timings()
         self._beam = self.request.decoding == "beam"
         self.rows = self.request.beams if self._beam else self.request.n
+        self._listener, self._asked = listener if request.stream else None, messages or request.prompt
+        if messages and not model.lm.has_chat_template:
+            self.request = self.request.model_copy(update={"stop": [*request.stops, NEXT_TURN][:MAX_STOPS]})
         with timed(self.timings, "compile_ms"):
             self._constraint = parse(request.constraints)
             self._keywords = keywords_of(self._constraint)
-            self._before, self._prompt = model.lm.encode(request.prompt, self.request.chat)
+            self._refuse_endless_prompt()
+            self._before, self._prompt = model.lm.encode(self._asked, self.request.chat)
             self._read = (
                 model.template.before(self._prompt, self._keywords) if model.template else self._prompt
             )
-        self.tokens, self.table_bytes = self.rows * (len(self._read) + self.request.max_tokens), 0
+        self.prompt_tokens = len(self._read)
+        self.tokens, self.table_bytes = self.rows * (self.prompt_tokens + self.request.max_tokens), 0
         self._check_size()
 
     def prepare(self) -> Work[Response]:
@@ -63,14 +79,24 @@ class Job:
         request = self.request
         texts = yield from self._decode(stepper)
         if self._beam and self.model.reranker and len(texts) > 1:
-            scores = yield from self.model.reranker.scores(texts, request, self._keywords)
+            scores = yield from self.model.reranker.scores(texts, self._asked, request.chat, self._keywords)
             texts = [texts[index] for index in np.argsort(-scores, kind="stable")]
         choices = [self._choice(text) for text in texts[: request.n]]
-        usage = Usage(len(self._read), sum(len(choice.token_ids) for choice in choices))
+        usage = Usage(self.prompt_tokens, sum(len(choice.token_ids) for choice in choices))
         return Response(self.model.name, stepper.guide.kind, constraint_logprob, choices, usage, self.timings)
 
+    def _refuse_endless_prompt(self) -> None:
+        """Megabytes would take seconds to tokenise, and their start shows that they cannot fit."""
+        lm, asked = self.model.lm, self._asked
+        text = asked if isinstance(asked, str) else transcript(asked)
+        start = text[: 32 * lm.context] if lm.context else text
+        if lm.context and start != text and len(lm.encode(start, False)[1]) > 2 * lm.context:
+            raise InvalidRequest(
+                f"is far past the model's context of {lm.context} tokens; shorten it", "prompt"
+            )
+
     def _check_size(self) -> None:
-        context, length, most = self.model.lm.context, len(self._read), self.request.max_tokens
+        context, length, most = self.model.lm.context, self.prompt_tokens, self.request.max_tokens
         if context and length + most > context:
             advice = (
                 f"max_tokens can be at most {context - length}" if context > length else "shorten the prompt"
@@ -89,7 +115,10 @@ class Job:
             run = self.model.lm.begin(self._read)
         yield run
         wanted, started = self.rows if self.model.reranker else self.request.n, False
-        decoder = beam_search(stepper, run.logits, wanted) if self._beam else sample(stepper, run.logits)
+        watch = Streamer(self.request, self._listener).update if self._listener else None
+        decoder = (
+            beam_search(stepper, run.logits, wanted) if self._beam else sample(stepper, run.logits, watch)
+        )
         while True:
             with timed(self.timings, "guidance_ms"):
                 try:

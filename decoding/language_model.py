@@ -9,6 +9,7 @@ from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import InvalidRequest
 from ..settings import Settings
 from . import attention
+from .chat import Message, Prompt, templated, transcript
 from .packing import pack
 from .pretrained import load_pretrained, start_token, weights_digest
 from .runs import PlainRun, Run, SharedRun
@@ -19,8 +20,9 @@ from .store import StoredModel
 class LanguageModel(Protocol):
     vocabulary: Vocabulary
     context: int | None  # most tokens in a prompt and its completion
+    has_chat_template: bool
 
-    def encode(self, prompt: str, chat: bool) -> tuple[str, list[int]]:
+    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
         """The text that the completion follows, and the tokens that the model reads."""
         ...
 
@@ -34,6 +36,7 @@ class HuggingFaceModel:
         self.network, self.tokenizer, self._starts_with_bos = network, tokenizer, starts_with_bos
         self.vocabulary = vocabulary_of(network, tokenizer)
         self.context: int | None = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        self.has_chat_template = bool(tokenizer.chat_template)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
         self.shares_passes = attention.supports(network.config)
@@ -51,13 +54,16 @@ class HuggingFaceModel:
     def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":
         return HuggingFaceModel(*load_pretrained(stored, device), stored.card.starts_with_bos)
 
-    def encode(self, prompt: str, chat: bool) -> tuple[str, list[int]]:
-        if chat:
-            if not self.tokenizer.chat_template:
+    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
+        if isinstance(prompt, str) and chat:
+            if not self.has_chat_template:
                 raise InvalidRequest("this model has no chat template", "chat")
-            messages = [{"role": "user", "content": prompt}]
-            text = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-            return text, self.tokenize(text)
+            prompt = [Message("user", prompt)]
+        if not isinstance(prompt, str):
+            if self.has_chat_template:
+                text = templated(self.tokenizer, prompt)
+                return text, self.tokenize(text) or [self.start]
+            prompt = transcript(prompt)
         tokens = self.tokenizer.encode(prompt, verbose=False)
         if not tokens or (self._starts_with_bos and tokens[0] != self.start):
             tokens = [self.start, *tokens]

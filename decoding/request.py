@@ -14,16 +14,15 @@ Mode = Literal["sample", "greedy", "beam"]
 Combine = Literal["bayes", "geometric"]
 
 DEFAULT_MODEL = "gpt2"
-MAX_ROWS = 256
+MAX_ROWS, MAX_STOPS = 256, 16
 _MODE_OF = {"beams": "beam", "temperature": "sample", "top_p": "sample", "top_k": "sample", "seed": "sample"}
 _COMBINE_OF = {"strength": "bayes", "weight": "geometric"}
 
 
-class Request(Fields):
-    """The body of `POST /generate`."""
+class Decoding(Fields):
+    """The fields that `POST /generate` shares with the routes of OpenAI's protocol."""
 
     model: str | None = None
-    prompt: str = ""
     constraints: Any = None
     max_tokens: int = Field(32, ge=1, le=4096)
     min_tokens: int = Field(0, ge=0)
@@ -39,16 +38,22 @@ class Request(Fields):
     combine: Combine = "bayes"
     weight: float = Field(0.3, ge=0, le=1)
     strength: float = Field(1.0, ge=0, le=100)
-    chat: bool = False
-    explain: bool = False
     stream: bool = False
 
     @property
     def stops(self) -> list[str]:
         stops = [] if self.stop is None else self.stop if isinstance(self.stop, list | tuple) else [self.stop]
-        if len(stops) > 16 or not all(check_text(stop, "stop") for stop in stops):
-            raise InvalidRequest("takes up to 16 strings, none of them empty", "stop")
+        if len(stops) > MAX_STOPS or not all(check_text(stop, "stop") for stop in stops):
+            raise InvalidRequest(f"takes up to {MAX_STOPS} strings, none of them empty", "stop")
         return list(stops)
+
+
+class Request(Decoding):
+    """The body of `POST /generate`."""
+
+    prompt: str = ""
+    chat: bool = False
+    explain: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,6 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     """Fills what was left out: from the other fields first, then from the model's defaults."""
     given = {name: getattr(request, name) for name in request.model_fields_set}
     check_text(request.prompt, "prompt")
-    if request.stream:
-        raise InvalidRequest("streaming is not supported", "stream")
     if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
         del given["temperature"]
         if given.get("decoding", "sample") == "sample":
@@ -108,9 +111,13 @@ def in_effect(request: Request) -> dict[str, Any]:
 
 def checked(body: Any) -> Request:
     """Finds the faults in a request that do not depend on its model. Its constraint comes back parsed."""
-    for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
-        if isinstance(body, Mapping) and name in body:
-            raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)
+    refuse_stray_constraints(body)
     request = Request.read(body)
     settle(request, {})
     return request.model_copy(update={"constraints": parse(request.constraints)})
+
+
+def refuse_stray_constraints(body: Any) -> None:
+    for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
+        if isinstance(body, Mapping) and name in body:
+            raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .chat import Prompt
 from .combining import log_sum
 from .language_model import HuggingFaceModel
-from .request import Request
 from .runs import Run
 from .template import Template
 from .text import Text
@@ -21,11 +21,11 @@ class Reranker:
     template: Template | None = None
 
     def scores(
-        self, texts: list[Text], request: Request, keywords: list[str]
+        self, texts: list[Text], asked: Prompt, chat: bool, keywords: list[str]
     ) -> Generator[Run, None, np.ndarray]:
         """Each text's log-probability after the prompt, its end token included if it wrote one."""
-        chat = request.chat and bool(self.lm.tokenizer.chat_template)
-        prompt, end = self.lm.encode(request.prompt, chat)[1], self.lm.vocabulary.end_tokens[0]
+        chat = chat and self.lm.has_chat_template
+        prompt, end = self.lm.encode(asked, chat)[1], self.lm.vocabulary.end_tokens[0]
         prompt = self.template.before(prompt, keywords) if self.template else prompt
         sequences = [(*self.lm.tokenize(text.spelled.decode()), *[end] * text.ended) for text in texts]
         longest = max(map(len, sequences))

@@ -1,6 +1,6 @@
 """Sampling and greedy decoding."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,10 @@ Decoder = Generator[tuple[list[int], list[int]], np.ndarray, list[Text]]
 _LONGEST_SHORTLIST = 500  # past this `top_k`, scoring every token is quicker
 
 
-def sample(stepper: Stepper, logits: np.ndarray) -> Decoder:
+def sample(
+    stepper: Stepper, logits: np.ndarray, watch: Callable[[list[Text]], None] | None = None
+) -> Decoder:
+    """`watch` sees all the texts after each step."""
     request = stepper.request
     seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64).spawn(request.n)
     rngs = [np.random.default_rng(seed) for seed in seeds]
@@ -26,6 +29,8 @@ def sample(stepper: Stepper, logits: np.ndarray) -> Decoder:
             choices = _Choices(stepper, texts[indices[0]], its_logits)
             for index in indices:
                 texts[index] = choices.take(rngs[index])
+        if watch:
+            watch(texts)
         running = [
             (row, index) for row, indices in enumerate(rows) for index in indices if not texts[index].finish
         ]

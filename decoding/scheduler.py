@@ -1,6 +1,5 @@
 """Runs a batch on a thread of its own, for requests that arrive from other threads at any time."""
 
-import queue
 import threading
 from concurrent.futures import Future
 
@@ -8,37 +7,60 @@ from .batching import Batch
 from .job import Job
 from .response import Response
 
+_PROMPT_TOKENS = 1024  # once this many join in a step, the rest wait: running texts stand still meanwhile
+
 
 class Scheduler:
     """First come, first served: a job that finds no room holds back those behind it, so none starves."""
 
     def __init__(self) -> None:
-        self._waiting = queue.SimpleQueue[tuple[Job, Future[Response]]]()
+        self._waiting, self._changed = dict[Future[Response], Job](), threading.Condition()
         self._batch = Batch[Future[Response]]()
         threading.Thread(target=self._run, name="foreword-batch", daemon=True).start()
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def running(self) -> int:
+        return len(self._batch)
 
     def submit(self, job: Job) -> Future[Response]:
         """Cancelling the future takes the job out before the next step."""
         future = Future[Response]()
-        self._waiting.put((job, future))
+        future.add_done_callback(self._forget)
+        with self._changed:
+            self._waiting[future] = job
+            self._changed.notify()
         return future
+
+    def _forget(self, future: Future[Response]) -> None:
+        with self._changed:
+            self._waiting.pop(future, None)
 
     def _run(self) -> None:
         while True:
-            # Only those that are waiting now, or a stream of refused requests would stall the batch.
-            for _ in range(max(self._waiting.qsize(), 0 if self._batch else 1)):
-                self._admit(*self._waiting.get())
+            self._batch.drop(Future.cancelled)
+            self._admit()
             self._step()
 
-    def _admit(self, job: Job, future: Future[Response]) -> None:
-        while not future.cancelled() and not self._batch.has_room_for(job):
-            self._step()
-        if not future.cancelled():
-            self._batch.add(future, job)
+    def _admit(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._batch)
+            joining = 0
+            for future, job in list(self._waiting.items()):
+                if joining >= _PROMPT_TOKENS or not self._batch.has_room_for(job):
+                    break
+                self._batch.add(future, self._waiting.pop(future))
+                joining += job.prompt_tokens
 
     def _step(self) -> None:
-        self._batch.drop(Future.cancelled)
-        for future, outcome in self._batch.step():
+        try:
+            outcomes = self._batch.step()
+        except Exception as error:  # no one job's fault, such as a thread that cannot start
+            outcomes = [(future, error) for future in self._batch.drop(lambda _: True)]
+        for future, outcome in outcomes:
             if not future.set_running_or_notify_cancel():  # only now, since a running one cannot be cancelled
                 continue
             if isinstance(outcome, Exception):

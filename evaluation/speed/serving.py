@@ -48,10 +48,11 @@ class _Server:
 
 
 @contextmanager
-def _serve(flags: list[str]) -> Iterator[_Server]:
+def serve(flags: list[str]) -> Iterator[_Server]:
     command = [*_COMMAND, "serve", "--host", "127.0.0.1", "--port", "0", *flags]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as errors:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        keyless = os.environ | {"FOREWORD_API_KEY": ""}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=keyless)
         try:
             while "\n" not in (rest := log.read_text(errors="replace").partition(_READY)[2]):
                 if process.poll() is not None:
@@ -70,7 +71,7 @@ def _sampling(keywords: Keywords) -> Iterator[dict[str, Any]]:
 
 def throughput(flags: list[str], keywords: Keywords, rounds: int, report: Report) -> dict[str, Any]:
     bodies, rates = _sampling(keywords), {1: list[float](), CLIENTS: list[float]()}
-    with _serve(flags) as server:
+    with serve(flags) as server:
         server.ask(next(bodies))
         for _, clients in counted(itertools.product(range(rounds), rates), report):
             some, started = list(itertools.islice(bodies, clients * _EACH)), time.perf_counter()
@@ -87,7 +88,7 @@ def memory(flags: list[str], keywords: Keywords, requests: int, report: Report) 
     for body in bodies[_BEAM_EVERY - 1 :: _BEAM_EVERY]:
         del body["seed"]
         body["beams"] = 8
-    with _serve(flags) as server:
+    with serve(flags) as server:
         ready = server.process.memory_info().rss
         for _ in server.answers(bodies, CLIENTS):
             readings.append(server.process.memory_info().rss)

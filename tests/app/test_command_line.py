@@ -27,7 +27,7 @@ def test_help_does_not_import_torch():
 
 
 def test_every_request_field_has_a_flag():
-    assert set(Request.model_fields) - set(inspect.signature(generate).parameters) == {"stream"}
+    assert set(Request.model_fields) - set(inspect.signature(generate).parameters) == set()
 
 
 def test_flags_build_the_constraint(run, tiny_folder):

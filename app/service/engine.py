@@ -1,0 +1,95 @@
+"""Holds the service's models, and hands its requests to one shared batch."""
+
+import asyncio
+import gc
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+from ...decoding import Response, store
+from ...decoding.chat import Message
+from ...decoding.request import Request
+from ...errors import Loading
+
+T = TypeVar("T")
+OnText = Callable[[int, str], Awaitable[None]]  # a choice's index, and its next characters
+_OTHER_MODELS_KEPT = 2
+
+
+class Engine:
+    def __init__(self, model: str, device: str | None = None, backend: Any = None) -> None:
+        self.model, self._options = model, {"device": device, "backend": backend}
+        self.scheduler: Any = None  # once it is ready
+        self._default: Any = None
+        self._others, self._loading = lru_cache(_OTHER_MODELS_KEPT)(self._load_aside), threading.Lock()
+        # Each busy thread makes the event loop, and so `/health`, wait longer for the interpreter.
+        self._readers = ThreadPoolExecutor(2, "foreword-read")
+
+    def load(self) -> None:
+        """Call it on a thread that then ends: torch keeps a pool of workers for each thread that calls it."""
+        from ...decoding.scheduler import Scheduler
+
+        generator = self._load(self.model)
+        generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)  # compiles the kernels
+        gc.freeze()  # or each full collection would walk all that the imports made, between two steps
+        self._default, self.scheduler = generator._model, Scheduler()
+
+    def check_ready(self) -> None:
+        if not self.scheduler:
+            raise Loading("the model is still loading")
+
+    async def aside(self, work: Callable[[], T]) -> T:
+        """For work that grows with a client's input, which must not run on the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def write(
+        self, requests: Sequence[Request], on_text: OnText, messages: Sequence[Message] = ()
+    ) -> list[Response]:
+        """The requests share a model and `n`. Cancelling this takes them out of the batch."""
+        model = await self._model(requests[0].model)
+        from ...decoding.job import Job
+
+        inbox = asyncio.Queue[Future[Response] | tuple[int, str]]()
+        post = partial(asyncio.get_running_loop().call_soon_threadsafe, inbox.put_nowait)
+
+        def job(place: int, request: Request) -> Job:
+            return Job(model, request, lambda index, text: post((place * request.n + index, text)), messages)
+
+        jobs = await self.aside(lambda: [job(*pair) for pair in enumerate(requests)])
+        futures = [self.scheduler.submit(jobs.pop(0)) for _ in requests]  # a job's tables go when it ends
+        try:
+            for future in futures:
+                future.add_done_callback(post)
+            for _ in futures:
+                while not isinstance(news := await inbox.get(), Future):
+                    await on_text(*news)
+                news.result()  # one's failure ends them all
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:
+                future.cancel()
+
+    async def _model(self, name: str | None) -> Any:
+        if name is None or name == self.model:
+            self.check_ready()
+            return self._default
+        folder = store.find_installed(name).folder  # a client never names a path or a hub model
+        self.check_ready()
+        made = folder and (folder / store.CARD).stat().st_mtime_ns  # a name can be freed and used again
+
+        def other() -> Any:
+            with self._loading:
+                return self._others(name, made)
+
+        return await asyncio.to_thread(other)
+
+    def _load_aside(self, name: str, made: int | None) -> Any:
+        with ThreadPoolExecutor(1) as loader:
+            return loader.submit(self._load, name).result()._model
+
+    def _load(self, name: str) -> Any:
+        from ...decoding import Generator
+
+        return Generator.load(name, **self._options)

@@ -1,0 +1,93 @@
+"""The life of a request that brings work: its place in the queue, its body, its deadline, its hang-up."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from ...errors import Overloaded, Timeout, TooLarge
+from .events import EventStream
+from .policy import Policy
+from .reporting import Record, record_of
+
+
+@dataclass(frozen=True)
+class Call:
+    body: bytes
+    events: EventStream
+    record: Record
+
+
+Answer = Callable[[Call], Awaitable[Any]]  # returns the reply's JSON, unless it has sent events
+
+
+class Desk:
+    """It counts a request from its first byte, so the bodies in memory are bounded as the queue is."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self.in_flight = policy, 0
+
+    def route(self, answer: Answer) -> Any:
+        return _Route(self, answer)
+
+    async def serve(self, answer: Answer, scope: Scope, receive: Receive, send: Send) -> None:
+        policy = self._policy
+        if self.in_flight >= policy.max_requests:
+            raise Overloaded(f"the server is full (--max-requests is {policy.max_requests}); try again soon")
+        self.in_flight += 1
+        try:
+            async with asyncio.timeout(policy.timeout):
+                with suppress(ClientDisconnect):
+                    call = Call(
+                        await self._body(Request(scope, receive)), EventStream(send), record_of(scope)
+                    )
+                    result = await _unless_hung_up(answer(call), receive)
+                    await (
+                        call.events.finish()
+                        if call.events.begun
+                        else JSONResponse(result)(scope, receive, send)
+                    )
+        except TimeoutError:
+            raise Timeout(f"the request passed the server's deadline of {policy.timeout:g} seconds") from None
+        finally:
+            self.in_flight -= 1
+
+    async def _body(self, request: Request) -> bytes:
+        data, most = bytearray(), self._policy.max_body_bytes
+        if int(request.headers.get("content-length", 0)) <= most:
+            async for chunk in request.stream():
+                data += chunk
+                if len(data) > most:
+                    break
+            else:
+                return bytes(data)
+        raise TooLarge(f"the body is larger than {most:,} bytes")
+
+
+@dataclass(frozen=True)
+class _Route:
+    """Starlette hands an object the raw connection, so it can choose between JSON and events as it goes."""
+
+    desk: Desk
+    answer: Answer
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.desk.serve(self.answer, scope, receive, send)
+
+
+async def _unless_hung_up(work: Awaitable[Any], receive: Receive) -> Any:
+    working = asyncio.ensure_future(work)
+    hang_up = asyncio.ensure_future(receive())  # after the body, nothing else can come
+    try:
+        await asyncio.wait([working, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        hang_up.cancel()

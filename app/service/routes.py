@@ -1,0 +1,128 @@
+"""The routes, and the layers around them."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+
+from ...decoding.request import checked
+from ...errors import NotFound
+from ...fields import parse_json
+from ..catalogue import served
+from . import openai_replies
+from .access import Access
+from .checking import judge
+from .engine import Engine
+from .exchange import Call, Desk
+from .metrics import Metrics
+from .openai_requests import Order, read_chat, read_completion
+from .openapi import document
+from .policy import Policy
+from .reporting import Reporting, routing_error
+
+_MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(engine: Engine, policy: Policy, loopback: bool) -> FastAPI:
+    """`loopback` says that no other machine can connect."""
+    key, origins = policy.key(loopback), policy.origins()
+    # The documentation pages would load scripts from a CDN; /openapi.json remains.
+    app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.openapi = document
+    desk, metrics = Desk(policy), Metrics()
+    _add_writing(app, engine, desk)
+    _add_status(app, engine, desk, metrics)
+    _add_playground(app)
+    app.add_exception_handler(HTTPException, routing_error)
+    # From the innermost layer outwards.
+    app.add_middleware(Access, key=key, loopback=loopback, hosts=policy.hosts(), origins=origins)
+    app.add_middleware(Reporting, metrics=metrics)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["X-Request-Id", "Retry-After"],
+        )
+    return app
+
+
+def _add_writing(app: FastAPI, engine: Engine, desk: Desk) -> None:
+    async def generate(call: Call) -> Any:
+        request = await engine.aside(lambda: checked(parse_json(call.body)))
+        [response] = await engine.write(
+            [request], lambda index, text: call.events.send({"index": index, "text": text})
+        )
+        call.record.count([response])
+        body = await engine.aside(response.to_json)
+        return await call.events.send(body) if request.stream else body
+
+    async def openai(read: Callable[[Any], Order], call: Call) -> Any:
+        return await openai_replies.answer(
+            engine, await engine.aside(lambda: read(parse_json(call.body))), call
+        )
+
+    async def check(call: Call) -> Any:
+        return await engine.aside(lambda: judge(parse_json(call.body)))
+
+    for path, answer in (
+        ("/generate", generate),
+        ("/v1/completions", partial(openai, read_completion)),
+        ("/v1/chat/completions", partial(openai, read_chat)),
+        ("/check", check),
+    ):
+        app.add_route(path, desk.route(answer), ["POST"])
+
+
+def _add_status(app: FastAPI, engine: Engine, desk: Desk, metrics: Metrics) -> None:
+    def jobs(state: str) -> int:
+        return getattr(engine.scheduler, state, 0)
+
+    metrics.gauge("requests_in_flight", "What --max-requests bounds.", lambda: desk.in_flight)
+    metrics.gauge("requests_running", "In the batch.", partial(jobs, "running"))
+    metrics.gauge("requests_waiting", "Waiting for room in the batch.", partial(jobs, "waiting"))
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        engine.check_ready()
+        return {"status": "ok"}
+
+    @app.get("/metrics")
+    async def scrape() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/v1/models")
+    def models() -> dict[str, Any]:
+        return {"object": "list", "data": served(engine.model)}
+
+    @app.get("/v1/models/{model:path}")
+    def model(model: str) -> dict[str, Any]:
+        for entry in served(engine.model):
+            if entry["id"] == model:
+                return entry
+        raise NotFound(f"no model is named {model[:100]!r}", "model")
+
+
+def _add_playground(app: FastAPI) -> None:
+    contents = {file.name: file.read_bytes() for file in (files(__package__ or "") / "playground").iterdir()}
+
+    @app.get("/playground/{name}")
+    async def file(name: str) -> Response:
+        if name not in contents:
+            raise NotFound(f"the playground has no file {name[:100]!r}")
+        return Response(contents[name], headers=_PAGE_HEADERS, media_type=_MEDIA[name.rpartition(".")[2]])
+
+    @app.get("/")
+    async def page() -> Response:
+        return await file("index.html")
