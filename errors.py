@@ -95,3 +95,8 @@ class InternalError(ForewordError):
 def cause_of(error: Exception) -> str:
     """Another library's error in one line, for a message of ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def forget_frames(error: BaseException) -> None:
+    """A traceback keeps all that its frames held, in cycles that only a slow, full collection would free."""
+    error.__traceback__ = error.__context__ = error.__cause__ = None

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 from fastapi import FastAPI
+from pydantic import ConfigDict, Field
 from ray import serve
 
 from ..decoding.request import DEFAULT_MODEL
@@ -16,6 +17,9 @@ __all__ = ["build"]
 
 
 class _Arguments(Policy):
+    model_config = ConfigDict(strict=False)  # `serve run` passes every value as a string
+
+    replicas: int = Field(1, ge=1)
     model: str = DEFAULT_MODEL
     device: str | None = None
     backend: Literal["sparse", "dense"] | None = None
@@ -37,11 +41,12 @@ class _Replica:
 
 
 def build(arguments: dict[str, Any]) -> Any:
-    """`arguments` are the flags of `foreword serve`, but for host and port: `model`, `max_requests`, …"""
+    """`arguments` are `replicas`, and the flags of `foreword serve` other than host and port."""
     given = _Arguments.read(arguments)
     given.key(loopback=False)  # fails here, and not in each replica
     deployment: Any = serve.deployment(
         name="foreword",
+        num_replicas=given.replicas,
         # Ray holds back what passes its own limit. The replica must see those, to answer 429 and /health.
         max_ongoing_requests=4 * given.max_requests + 64,
         graceful_shutdown_timeout_s=given.timeout + 5,

@@ -7,7 +7,7 @@ from jinja2 import TemplateError
 
 from ..errors import InvalidRequest, cause_of
 
-NEXT_TURN = "\nUser:"  # in a transcript, where the model would go on to speak for the user
+NEXT_TURNS = ("\nUser:", "\nAssistant:")  # in a transcript, where the model would go on past its reply
 
 
 class Message(NamedTuple):

@@ -15,7 +15,7 @@ from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.machine import Machine
 from ..errors import InternalError, InvalidRequest
 from .beam import beam_search
-from .chat import NEXT_TURN, Message, transcript
+from .chat import NEXT_TURNS, Message, transcript
 from .guide import Guide
 from .model import Model
 from .request import MAX_STOPS, Request, settle
@@ -48,7 +48,7 @@ class Job:
         self.rows = self.request.beams if self._beam else self.request.n
         self._listener, self._asked = listener if request.stream else None, messages or request.prompt
         if messages and not model.lm.has_chat_template:
-            self.request = self.request.model_copy(update={"stop": [*request.stops, NEXT_TURN][:MAX_STOPS]})
+            self.request = self.request.model_copy(update={"stop": [*request.stops, *NEXT_TURNS][:MAX_STOPS]})
         with timed(self.timings, "compile_ms"):
             self._constraint = parse(request.constraints)
             self._keywords = keywords_of(self._constraint)

@@ -86,7 +86,7 @@ def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
     if request.top_p < 1:
         wanted = request.top_p * weights.sum()
         # Tokens this light sum to less than the mass that is cut, so they need no sorting.
-        kept = np.flatnonzero(weights >= wanted * (1 / request.top_p - 1) / len(tokens))
+        kept = np.flatnonzero(weights >= min((weights.sum() - wanted) / len(tokens), 1))
         kept = kept[np.argsort(-weights[kept], kind="stable")]
         kept = kept[: np.searchsorted(np.cumsum(weights[kept]), wanted) + 1]
         tokens, weights = tokens[kept], weights[kept]

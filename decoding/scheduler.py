@@ -1,19 +1,25 @@
 """Runs a batch on a thread of its own, for requests that arrive from other threads at any time."""
 
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import Future
 
+from ..errors import ForewordError, forget_frames
 from .batching import Batch
 from .job import Job
 from .response import Response
 
 _PROMPT_TOKENS = 1024  # once this many join in a step, the rest wait: running texts stand still meanwhile
+_UPKEEP_SECONDS = 15
 
 
 class Scheduler:
     """First come, first served: a job that finds no room holds back those behind it, so none starves."""
 
-    def __init__(self) -> None:
+    def __init__(self, upkeep: Callable[[], None] = lambda: None) -> None:
+        """`upkeep` is called now and then between two steps, busy or idle."""
+        self._upkeep = upkeep
         self._waiting, self._changed = dict[Future[Response], Job](), threading.Condition()
         self._batch = Batch[Future[Response]]()
         threading.Thread(target=self._run, name="foreword-batch", daemon=True).start()
@@ -41,13 +47,16 @@ class Scheduler:
 
     def _run(self) -> None:
         while True:
-            self._batch.drop(Future.cancelled)
-            self._admit()
-            self._step()
+            due = time.monotonic() + _UPKEEP_SECONDS
+            while (left := due - time.monotonic()) > 0:
+                self._batch.drop(Future.cancelled)
+                self._admit(left)
+                self._step()
+            self._upkeep()
 
-    def _admit(self) -> None:
+    def _admit(self, patience: float) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._batch)
+            self._changed.wait_for(lambda: self._waiting or self._batch, patience)
             joining = 0
             for future, job in list(self._waiting.items()):
                 if joining >= _PROMPT_TOKENS or not self._batch.has_room_for(job):
@@ -61,6 +70,8 @@ class Scheduler:
         except Exception as error:  # no one job's fault, such as a thread that cannot start
             outcomes = [(future, error) for future in self._batch.drop(lambda _: True)]
         for future, outcome in outcomes:
+            if isinstance(outcome, ForewordError) and outcome.status < 500:
+                forget_frames(outcome)
             if not future.set_running_or_notify_cancel():  # only now, since a running one cannot be cancelled
                 continue
             if isinstance(outcome, Exception):

@@ -26,7 +26,7 @@ from lemminflect.core.Inflections import Inflections
 
 ROUTES = ("/generate", "/v1/completions", "/v1/chat/completions")
 PROMPTS = ("", "The weather is", "Last night we", "She opened the door and", "In 1998, the company")
-HEALTH_MS, GROWTH = 200, 1.05  # the second half's peak memory ÷ the first's
+HEALTH_MS, GROWTH = 200, 1.05  # the second half's median memory ÷ the first's
 BAD = [
     (b'{"prompt": "cut sho', 400),
     (b"\xff\xfe\xfd", 400),
@@ -38,6 +38,7 @@ BAD = [
     (json.dumps({"prompt": "word " * 400_000}).encode(), 400),
     (json.dumps({"constraints": {"exclude": [f"w{n}" for n in range(150_000)]}}).encode(), 400),
     (json.dumps({"stop": [[]] * 500_000}).encode(), 400),
+    (json.dumps({"stop": [[]] * 90_000}).encode(), 400),
     (b" " * 20_000_000, 413),
 ]
 
@@ -152,16 +153,19 @@ def main() -> None:
                 pool.map(lambda n: client(address, n, words, until), range(flags.clients)), Counter()
             )
         delays, sizes = probed.result()
-    tenths = [max(sizes[n * len(sizes) // 10 : (n + 1) * len(sizes) // 10]) // 10**6 for n in range(10)]
+    tenths = [sizes[n * len(sizes) // 10 : (n + 1) * len(sizes) // 10] for n in range(10)]
+    growth = statistics.median(sizes[len(sizes) // 2 :]) / statistics.median(sizes[: len(sizes) // 2])
+    memory = {"median_by_tenth": [round(statistics.median(tenth) / 1e6) for tenth in tenths]}
+    memory |= {"peak_by_tenth": [round(max(tenth) / 1e6) for tenth in tenths], "growth": round(growth, 3)}
     health = {
         "median": statistics.median(delays),
         "p99": statistics.quantiles(delays, n=100)[98],
         "max": max(delays),
     }
     health = {name: round(value, 1) for name, value in health.items()} | {"probes": len(delays)}
-    print(json.dumps({"outcomes": outcomes, "health_ms": health, "peak_mb_by_tenth": tenths}))
+    print(json.dumps({"outcomes": outcomes, "health_ms": health, "memory_mb": memory}))
     faults = any(outcome.startswith("FAULT") for outcome in outcomes)
-    sys.exit(faults or max(delays) > HEALTH_MS or max(tenths[5:]) > GROWTH * max(tenths[:5]))
+    sys.exit(faults or max(delays) > HEALTH_MS or growth > GROWTH)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from ...decoding import Response, store
 from ...decoding.chat import Message
 from ...decoding.request import Request
 from ...errors import Loading
+from .process import tidy
 
 T = TypeVar("T")
 OnText = Callable[[int, str], Awaitable[None]]  # a choice's index, and its next characters
@@ -33,8 +34,9 @@ class Engine:
 
         generator = self._load(self.model)
         generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)  # compiles the kernels
-        gc.freeze()  # or each full collection would walk all that the imports made, between two steps
-        self._default, self.scheduler = generator._model, Scheduler()
+        gc.collect()
+        gc.freeze()  # or each full collection would walk all that the imports made
+        self._default, self.scheduler = generator._model, Scheduler(tidy)
 
     def check_ready(self) -> None:
         if not self.scheduler:

@@ -10,10 +10,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from ...constraints import limits
 from ...errors import Overloaded, Timeout, TooLarge
+from ...fields import parse_json
 from .events import EventStream
 from .policy import Policy
 from .reporting import Record, record_of
+
+_VALUES = 200_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Call:
     body: bytes
     events: EventStream
     record: Record
+
+    def json(self) -> Any:
+        """The parser lets no other thread run, and its time goes by the number of values."""
+        limits.check(sum(map(self.body.count, b"[{,")), _VALUES, "brackets and commas in a body")
+        return parse_json(self.body)
 
 
 Answer = Callable[[Call], Awaitable[Any]]  # returns the reply's JSON, unless it has sent events

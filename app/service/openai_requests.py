@@ -59,6 +59,7 @@ class ChatMessage(OpenAIFields):
     INERT: ClassVar = {
         "name": [],
         "refusal": [],
+        "parsed": [],
         "audio": [],
         "function_call": [],
         "tool_calls": [[]],

@@ -34,7 +34,6 @@ def document() -> dict[str, Any]:
     return {
         "openapi": "3.1.0",
         "info": {"title": "Foreword", "version": version("foreword")},
-        "servers": [{"url": "."}],
         "security": [{"key": []}, {}],
         "components": {
             "schemas": components(),

@@ -1,16 +1,15 @@
-"""Sets up a process that will serve for weeks."""
+"""Keeps a process that will serve for weeks responsive and small."""
 
 import ctypes
+import gc
 import logging
 import platform
 import sys
-import threading
-import time
 
 from .reporting import log
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_TRIM_SECONDS = 15  # memory that is given back must be cleared again when it is next used
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def prepare_process() -> None:
@@ -20,21 +19,16 @@ def prepare_process() -> None:
         log.propagate = False
     # The event loop waits this long for the interpreter after each read and write, while others compute.
     sys.setswitchinterval(0.001)
-    _return_freed_memory()
+    # A full collection stops every thread, for tenths of a second in mid-compile. It is left to `tidy`.
+    gc.set_threshold(*gc.get_threshold()[:2], 1 << 30)
+    if _GLIBC:  # it keeps what a thread frees for that thread, and keeps the gaps that requests leave
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 4 << 20)  # tables would leave wide gaps in the heap
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-def _return_freed_memory() -> None:
-    """glibc keeps what a thread frees for that thread, and keeps the gaps that requests leave."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_ARENA_MAX, 1)
-    libc.mallopt(_M_MMAP_THRESHOLD, 4 << 20)  # tables stay out of the heap, where they would leave wide gaps
-    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-    def trim() -> None:
-        while True:
-            time.sleep(_TRIM_SECONDS)
-            libc.malloc_trim(0)
-
-    threading.Thread(target=trim, daemon=True).start()
+def tidy() -> None:
+    """Gives free memory back to the system. It is quick between two steps, when few objects are alive."""
+    gc.collect()
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -17,7 +17,7 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...decoding import Response as Written
-from ...errors import ForewordError, InternalError, InvalidRequest, NotFound
+from ...errors import ForewordError, InternalError, InvalidRequest, NotFound, forget_frames
 from .events import EventStream
 from .metrics import Metrics
 
@@ -76,6 +76,7 @@ class Reporting:
             await self._app(scope, receive, watch)
         except Exception as cause:
             error = _for_the_client(cause, record)
+            forget_frames(cause)
             if record.first_byte is None:
                 await error_reply(error)(scope, receive, watch)
             elif record.status == HUNG_UP:

@@ -12,7 +12,6 @@ from starlette.middleware.cors import CORSMiddleware
 
 from ...decoding.request import checked
 from ...errors import NotFound
-from ...fields import parse_json
 from ..catalogue import served
 from . import openai_replies
 from .access import Access
@@ -60,7 +59,7 @@ def create_app(engine: Engine, policy: Policy, loopback: bool) -> FastAPI:
 
 def _add_writing(app: FastAPI, engine: Engine, desk: Desk) -> None:
     async def generate(call: Call) -> Any:
-        request = await engine.aside(lambda: checked(parse_json(call.body)))
+        request = await engine.aside(lambda: checked(call.json()))
         [response] = await engine.write(
             [request], lambda index, text: call.events.send({"index": index, "text": text})
         )
@@ -69,12 +68,10 @@ def _add_writing(app: FastAPI, engine: Engine, desk: Desk) -> None:
         return await call.events.send(body) if request.stream else body
 
     async def openai(read: Callable[[Any], Order], call: Call) -> Any:
-        return await openai_replies.answer(
-            engine, await engine.aside(lambda: read(parse_json(call.body))), call
-        )
+        return await openai_replies.answer(engine, await engine.aside(lambda: read(call.json())), call)
 
     async def check(call: Call) -> Any:
-        return await engine.aside(lambda: judge(parse_json(call.body)))
+        return await engine.aside(lambda: judge(call.json()))
 
     for path, answer in (
         ("/generate", generate),

@@ -30,6 +30,13 @@ def test_every_request_field_has_a_flag():
     assert set(Request.model_fields) - set(inspect.signature(generate).parameters) == set()
 
 
+def test_stream_prints_the_same_text(run, tiny_folder):
+    for mode in (["--seed", 1], ["--beams", 2]):
+        flags = ["generate", "The dog", "-i", "é", "--model", tiny_folder, "--max-tokens", 8, *mode]
+        assert run(*flags, "--stream")[:2] == run(*flags)[:2] and "é" in run(*flags)[1]
+    assert "--stream" in run("generate", "--stream", "--json")[2]
+
+
 def test_flags_build_the_constraint(run, tiny_folder):
     flags = [
         "-i",

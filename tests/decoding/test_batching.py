@@ -116,6 +116,24 @@ def test_the_scheduler_answers_other_threads_and_skips_what_was_cancelled():
     assert dropped.table_bytes == 0
 
 
+def test_a_step_that_fails_as_a_whole_leaves_the_scheduler_running(monkeypatch):
+    scheduler = Scheduler()
+    with monkeypatch.context() as patch:
+        patch.setattr(batching, "side_by_side", lambda *_: 1 / 0)
+        assert isinstance(scheduler.submit(job(tiny.generator())).exception(60), ZeroDivisionError)
+    assert scheduler.submit(job(tiny.generator())).result(60).choices
+
+
+def test_long_prompts_join_in_different_steps(monkeypatch):
+    joined, scheduler = [], Scheduler()
+    monkeypatch.setattr(
+        batching, "side_by_side", lambda prepare, new: joined.append(len(list(map(prepare, new))))
+    )
+    with scheduler._changed:
+        futures = [scheduler.submit(job(tiny.generator(), prompt="a" * 600, max_tokens=2)) for _ in range(5)]
+    assert all(future.result(60).choices for future in futures) and list(filter(None, joined)) == [2, 2, 1]
+
+
 def test_a_cancelled_job_leaves_before_the_next_step():
     seen, begun, cancelled = [], threading.Event(), threading.Event()
     logits = tiny.random_logits(0, len(tiny.ASCII) + 1)

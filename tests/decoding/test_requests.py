@@ -124,3 +124,10 @@ def test_a_faulty_automaton_is_caught_by_the_last_check(monkeypatch):
     monkeypatch.setattr(job, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt))
     with pytest.raises(InternalError, match="last check"):
         writes("a a").generate("", include("b"))
+
+
+def test_the_smallest_top_p_is_greedy():
+    generator = tiny.generator()
+    assert (
+        generator.generate(top_p=5e-324).choices[0].text == generator.generate(temperature=0).choices[0].text
+    )

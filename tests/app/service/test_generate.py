@@ -1,30 +1,11 @@
-"""A real server, in its own process."""
+"""Foreword's own routes, on a real server with GPT-2."""
 
-import re
-import subprocess
-import sys
-import time
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-
-
-@pytest.fixture(scope="module")
-def server():
-    process = subprocess.Popen(
-        [sys.executable, "-m", "foreword", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True
-    )
-    try:
-        address = re.search(r"http://[\d.:]+", process.stderr.readline())[0]
-        with httpx.Client(base_url=address, timeout=300, trust_env=False) as client:
-            client.first_health = client.get("/health")
-            while client.get("/health").status_code != 200:
-                time.sleep(0.2)
-            yield client
-    finally:
-        process.terminate()
-        process.communicate(timeout=60)
+from servers import events, refusal
 
 
 def test_health_says_loading_until_the_model_is_ready(server):
@@ -47,6 +28,35 @@ def test_generate(server):
     assert body["usage"] == {"prompt_tokens": 3, "completion_tokens": len(choice["token_ids"])}
     assert {match["path"] for match in choice["matches"]} == {"include[0]", "include[1]"}
     assert all(choice["text"][match["start"] : match["end"]] == match["text"] for match in choice["matches"])
+
+
+def test_a_stream_is_its_pieces_then_the_whole_response(server):
+    request = {
+        "prompt": "Tokyo is",
+        "constraints": {"include": ["東京", "🙂"]},
+        "seed": 1,
+        "n": 2,
+        "max_tokens": 12,
+    }
+    with server.stream("POST", "/generate", json=request | {"stream": True}) as reply:
+        assert reply.headers["Content-Type"].startswith("text/event-stream")
+        *pieces, whole, done = events(reply)
+    assert done == "[DONE]" and len(pieces) > 8 and all(list(piece) == ["index", "text"] for piece in pieces)
+    assert whole["choices"] == server.post("/generate", json=request).json()["choices"]
+    for index, choice in enumerate(whole["choices"]):
+        assert "".join(piece["text"] for piece in pieces if piece["index"] == index) == choice["text"]
+        assert "東京" in choice["text"] and "🙂" in choice["text"] and "\ufffd" not in choice["text"]
+
+
+def test_beam_search_streams_only_its_result(server):
+    with server.stream("POST", "/generate", json={"beams": 2, "max_tokens": 4, "stream": True}) as reply:
+        whole, done = events(reply)
+    assert whole["choices"][0]["text"] and done == "[DONE]"
+
+
+def test_a_stream_that_is_refused_keeps_its_status(server):
+    request = {"constraints": {"include": ["owl"], "exclude": ["owl"]}, "stream": True}
+    assert refusal(server.post("/generate", json=request)) == (400, "unsatisfiable")
 
 
 def test_requests_at_once_get_their_own_answers(server):
@@ -77,6 +87,13 @@ def test_models(server):
         "gpt2-commongen": 4096,
         "gpt2-commongen-supervised": 4096,
     }
+    assert server.get("/v1/models/gpt2").json() == listed["data"][0]
+    assert refusal(server.get("/v1/models/openai-community/gpt2")) == (404, "not_found")
+
+
+def test_a_client_names_no_folder(server, tiny_folder):
+    for name in (tiny_folder, "../models/gpt2", "~", ""):
+        assert refusal(server.post("/generate", json={"model": name})) == (404, "not_found")
 
 
 def test_check(server):
@@ -85,6 +102,9 @@ def test_check(server):
         "include[1]"
     ]
     assert body["matches"] == [{"path": "include[0]", "text": "dog", "start": 3, "end": 6}]
+    for size, clauses in ((200_001, 1), (20_001, 100)):
+        request = {"text": "a" * size, "constraints": {"include": ["a"] * clauses}}
+        assert refusal(server.post("/check", json=request)) == (400, "too_complex")
 
 
 @pytest.mark.parametrize(
@@ -107,6 +127,8 @@ def test_check(server):
         ("[]", 400, "invalid_request", None),
         ("{", 400, "invalid_request", None),
         ("[" * 100_000, 400, "invalid_request", None),
+        (json.dumps({"stop": [[]] * 200_000}), 400, "too_complex", None),
+        ('{"prompt": "%s"}' % ("word " * 400_000), 400, "invalid_request", "prompt"),
         (" " * 3_000_000, 413, "too_large", None),
     ],
     ids=lambda value: str(value)[:24],
