@@ -1,6 +1,6 @@
 """A regex's automaton, by Thompson's construction and then the subset construction."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from .tables import distinct_rows
 # What an anchor sees on either side.
 NOTHING, NEWLINE, WORDLIKE, ANYTHING_ELSE = range(4)
 _FINAL = 0
-State = tuple[frozenset[int], int]  # nodes before their empty moves, and what came last
+State = tuple[tuple[int, ...], int]  # nodes before their empty moves, and what came last
 
 
 class _Nfa:
@@ -47,7 +47,7 @@ class _Nfa:
                     entry = self._add(item, entry)
                 return entry
 
-    def closure(self, nodes: frozenset[int], before: int, after: int) -> set[int]:
+    def closure(self, nodes: tuple[int, ...], before: int, after: int) -> set[int]:
         seen, stack = set(nodes), list(nodes)
         while stack:
             test, successors = self.nodes[stack.pop()]
@@ -77,20 +77,20 @@ def regex_dfa(pattern: str) -> Started:
     if not any(isinstance(test, Anchor) for test, _ in nfa.nodes):
         sides = [NOTHING] * len(sides)
 
-    @cache
+    @lru_cache(4)  # one state's sides; all states' would take hundreds of megabytes
     def moves(state: State, side: int) -> tuple[list[tuple[list[int], int]], int]:
         """(columns read, next node) for each node in reach, and how many nodes were visited."""
         tests = [nfa.nodes[node] for node in nfa.closure(*state, side)]
         return [(has[test.spans], to[0]) for test, to in tests if isinstance(test, Chars)], len(tests)
 
     def step(state: State, column: int) -> State | None:
-        nodes = frozenset(node for reads, node in moves(state, sides[column])[0] if reads[column])
+        nodes = tuple(sorted({node for reads, node in moves(state, sides[column])[0] if reads[column]}))
         return (nodes, sides[column]) if nodes else None
 
     def cost(state: State) -> int:
         return 2 + max(moves(state, side)[1] for side in set(sides)) // 4
 
-    table, states, work = explore(range(len(firsts)), [(frozenset({nfa.start}), NOTHING)], step, cost=cost)
+    table, states, work = explore(range(len(firsts)), [((nfa.start,), NOTHING)], step, cost=cost)
     accept = flags(states, lambda state: _FINAL in nfa.closure(state[0], state[1], NOTHING))
     dfa, blocks = minimal(Alphabet(starts, np.stack([columns, columns])), table, accept, None, work)
     return dfa, int(blocks[1])
