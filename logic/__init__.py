@@ -1,0 +1,3 @@
+"""Constraints as training losses."""
+
+__all__: list[str] = []
