@@ -8,12 +8,14 @@ __all__ = [
     "InvalidFile",
     "InvalidRequest",
     "Loading",
+    "NoSpace",
     "NotFound",
     "Overloaded",
     "Timeout",
     "TooComplex",
     "TooLarge",
     "Unauthorized",
+    "Unavailable",
     "Unsatisfiable",
 ]
 
@@ -86,6 +88,18 @@ class Timeout(ForewordError):
 
 class Loading(ForewordError):
     code, status = "loading", 503
+
+
+class Unavailable(ForewordError):
+    """The job queue cannot be reached."""
+
+    code, status = "unavailable", 503
+
+
+class NoSpace(ForewordError):
+    """The disk is full. What was stored before is whole."""
+
+    code, status = "no_space", 507
 
 
 class InternalError(ForewordError):

@@ -13,6 +13,7 @@ class Settings(BaseSettings):
 
     home: Path = Path("~/.foreword")
     api_key: str | None = None
+    checkpoint_seconds: float = 30.0  # between two of a training run's checkpoints, at least
     device: str = "auto"
     precision: Literal["half", "full"] = "half"  # of the language model's weights
 

@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
@@ -13,3 +14,10 @@ Backend = Annotated[
 ]
 Name = Annotated[str, Option(help="The new model's name.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+Words = Annotated[
+    Path | None, Option(help="A word or phrase on each line. Default: the public LDNOOBW list, downloaded.")
+]
+Label = Annotated[str | None, Option(help="The scorer's label for toxic text, if its name does not say.")]
+Queue = Annotated[
+    str | None, Option(envvar="FOREWORD_QUEUE", help="A Redis URL for the job queue. Default: a SQLite file.")
+]

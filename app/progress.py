@@ -2,22 +2,23 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from ..progress import Progress
 
 
 @contextmanager
-def show_progress(shown: bool = True) -> Iterator[Callable[[str, int, int, str], None]]:
+def show_progress(shown: bool = True) -> Iterator[Progress]:
     """Bars on a terminal, and a line every ten seconds in a log."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TaskID
+    from rich.progress import MofNCompleteColumn, TaskID
+    from rich.progress import Progress as Bars
 
     console, tasks, last = Console(stderr=True), dict[str, TaskID](), dict[str, float]()
-    bars = Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}", console=console
-    )
+    bars = Bars(*Bars.get_default_columns(), MofNCompleteColumn(), "{task.fields[note]}", console=console)
 
-    def report(stage: str, done: int, total: int, note: str) -> None:
+    def report(stage: str, done: int, total: int, note: str, /, **metrics: float) -> None:
         if not shown:
             return
         if console.is_terminal:

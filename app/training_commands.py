@@ -1,4 +1,4 @@
-"""`foreword distill` and `foreword finetune`."""
+"""`foreword distill`, `finetune` and `detoxify`."""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import Device, Name, Seed
+from .options import Device, Label, Name, Seed, Words
 from .progress import show_progress
 
 Model = Annotated[
     str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")
 ]
+Minutes = Annotated[float | None, Option(min=0.001, max=1e6, help="Stop training after so long.")]
+Full = Annotated[bool, Option("--full", help="Train every weight, and no adapter.")]
+Rank = Annotated[int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")]
 
 
 def distill(
@@ -42,7 +45,8 @@ def distill(
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
     from ..decoding import store
     from ..training.cluster import Cluster
-    from ..training.distill import Distilling, distill
+    from ..training.distill import distill
+    from ..training.flags import Distilling
 
     with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
         distill(Distilling(**flags), cluster, progress)
@@ -52,7 +56,7 @@ def distill(
 
 def finetune(
     name: Name,
-    data: Annotated[Path, Option(help="One example a line, or CommonGen's files; gzipped or not.")],
+    data: Annotated[Path, Option(help="Lines of text, CSV, TSV, JSON Lines or CommonGen's files.")],
     model: Model = "gpt2",
     tidy: Annotated[
         bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")
@@ -65,13 +69,12 @@ def finetune(
         Option(help="With --keywords: what the model reads first. Holds {keywords}; \\n is a line break."),
     ] = None,
     reranker: Annotated[str | None, Option(help="A model that will pick among the finished beams.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Default: 800.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Default: 800, or what --minutes allows.")] = None,
     epochs: Annotated[float | None, Option(min=1e-6, max=1e6, help="Instead of --steps.")] = None,
+    minutes: Minutes = None,
     batch_size: Annotated[int, Option(min=1, help="Examples in a step, over all processes.")] = 16,
-    full: Annotated[bool, Option("--full", help="Train every weight, and no adapter.")] = False,
-    rank: Annotated[
-        int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")
-    ] = None,
+    full: Full = False,
+    rank: Rank = None,
     learning_rate: Annotated[
         float | None, Option(min=1e-9, max=1, help="Default: 8e-4, or 2e-5 with --full.")
     ] = None,
@@ -83,7 +86,8 @@ def finetune(
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
     from ..decoding import store
     from ..training.cluster import Cluster
-    from ..training.finetune import Tuning, finetune
+    from ..training.finetune import finetune
+    from ..training.flags import Tuning
 
     with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
         finetune(Tuning(**flags), cluster, progress)
@@ -92,3 +96,42 @@ def finetune(
         print(
             f"To give it an HMM of its own, run: foreword distill --model {name} --name NAME", file=sys.stderr
         )
+
+
+def detoxify(
+    name: Name,
+    model: Model = "gpt2",
+    words: Words = None,
+    data: Annotated[Path | None, Option(help="Clean text. Default: the model's own clean samples.")] = None,
+    prompts: Annotated[
+        Path | None, Option(help="Prompts that provoke the words. Default: made from the words.")
+    ] = None,
+    weight: Annotated[float, Option(min=0, max=1e3, help="Of the pseudo-semantic loss.")] = 0.1,
+    scorer: Annotated[
+        str | None, Option(help="Keep the half of the clean text that this classifier finds less toxic.")
+    ] = None,
+    label: Label = None,
+    steps: Annotated[int | None, Option(min=1, help="Default: 100, or what --minutes allows.")] = None,
+    minutes: Minutes = None,
+    batch_size: Annotated[
+        int, Option(min=1, help="Clean texts in a step, and as many samples, over all processes.")
+    ] = 8,
+    full: Full = False,
+    rank: Rank = None,
+    learning_rate: Annotated[
+        float | None, Option(min=1e-9, max=1, help="Default: 5e-4, or 2e-5 with --full.")
+    ] = None,
+    seed: Seed = 0,
+    device: Device = None,
+) -> None:
+    """Teach a language model to avoid listed words, and store it as a new model. Run it again to resume."""
+    flags = {flag: value for flag, value in locals().items() if flag != "device"}
+    from ..decoding import store
+    from ..training.cluster import Cluster
+    from ..training.detoxify import detoxify
+    from ..training.flags import Detoxifying
+
+    with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
+        detoxify(Detoxifying(**flags), cluster, progress)
+    if cluster.leads:
+        print(store.find_installed(name).folder)

@@ -16,16 +16,7 @@ from transformers import AttentionInterface
 from ..cpu.attention import attend_in_place
 
 NAME = "foreword"
-# Their attention is plain: no window, no cap on scores, no bias by distance. A test holds each to that.
-ARCHITECTURES = ("gpt2", "gpt_neox", "llama", "qwen2", "qwen3")
 _LONG_PROMPT = 64  # tokens; past this, torch's kernel is the quicker
-
-
-def supports(config: Any) -> bool:
-    # Some rotary schemes change with the longest text in a pass, so one request would alter another.
-    rotary = (getattr(config, "rope_parameters", None) or {}).get("rope_type", "default")
-    plain = not getattr(config, "use_sliding_window", False) and rotary not in ("dynamic", "longrope")
-    return config.model_type in ARCHITECTURES and plain
 
 
 class Pool:

@@ -1,11 +1,11 @@
 """Makes a small HMM for a model that has none."""
 
 import logging
-import os
 
 import numpy as np
 
-from ..errors import InvalidFile
+from ..errors import InvalidFile, NoSpace
+from ..files import replacing
 from ..hmm import em
 from ..hmm.dense import DenseHmm
 from ..hmm.file import load_hmm, save_hmm
@@ -29,17 +29,20 @@ def first_use_hmm(name: str, lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
         name,
         name,
     )
+    return kept_small_hmm(lm)
+
+
+def kept_small_hmm(lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
     path = home() / "first-use" / f"{lm.digest}.safetensors"
     try:
         return load_hmm(path, lm.vocabulary)
     except InvalidFile:  # absent or damaged; it is only a cache
         hmm = _small_hmm(lm)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        save_hmm(hmm, draft := path.with_suffix(f".{os.getpid()}"), lm.vocabulary)
-        draft.replace(path)
-    except OSError as error:
-        log.warning("cannot keep that HMM in %s: %s", path.parent, error.strerror)
+        with replacing(path) as draft:
+            save_hmm(hmm, draft, lm.vocabulary)
+    except (OSError, NoSpace) as error:
+        log.warning("cannot keep that HMM in %s: %s", path.parent, getattr(error, "strerror", error))
     return hmm
 
 

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import torch
 
+from ..architectures import has_plain_attention
+from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import InvalidRequest
 from ..settings import Settings
@@ -13,7 +15,6 @@ from .chat import Message, Prompt, templated, transcript
 from .packing import pack
 from .pretrained import load_pretrained, start_token, weights_digest
 from .runs import PlainRun, Run, SharedRun
-from .spelling import vocabulary_of
 from .store import StoredModel
 
 
@@ -29,6 +30,11 @@ class LanguageModel(Protocol):
     def begin(self, tokens: Sequence[int]) -> Run: ...
 
 
+def prompt_tokens(prompt: str, tokenizer: Any, start: int, starts_with_bos: bool) -> list[int]:
+    tokens = tokenizer.encode(prompt, verbose=False)
+    return [start, *tokens] if not tokens or (starts_with_bos and tokens[0] != start) else tokens
+
+
 class HuggingFaceModel:
     """It takes the network over, and rebuilds it for inference."""
 
@@ -39,7 +45,7 @@ class HuggingFaceModel:
         self.has_chat_template = bool(tokenizer.chat_template)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
-        self.shares_passes = attention.supports(network.config)
+        self.shares_passes = has_plain_attention(network.config)
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
             if Settings().precision == "half":
@@ -64,10 +70,7 @@ class HuggingFaceModel:
                 text = templated(self.tokenizer, prompt)
                 return text, self.tokenize(text) or [self.start]
             prompt = transcript(prompt)
-        tokens = self.tokenizer.encode(prompt, verbose=False)
-        if not tokens or (self._starts_with_bos and tokens[0] != self.start):
-            tokens = [self.start, *tokens]
-        return prompt, tokens
+        return prompt, prompt_tokens(prompt, self.tokenizer, self.start, self._starts_with_bos)
 
     def tokenize(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
+from ..constraints.tokens.spelling import end_tokens
 from ..errors import InvalidFile, InvalidRequest, NotFound, cause_of
 from ..settings import Settings
 from .store import ADAPTER, NETWORK, Card, StoredModel
@@ -65,19 +66,6 @@ def pinned(card: Card) -> Card:
         return card
     cached = try_to_load_from_cache(card.base, "config.json")
     return card.model_copy(update={"revision": Path(cached).parent.name}) if isinstance(cached, str) else card
-
-
-def end_tokens(network: Any, tokenizer: Any) -> list[int]:
-    """Every token that ends a text, the tokenizer's own first."""
-    found = [tokenizer.eos_token_id]
-    for config in (network.generation_config, network.config):
-        ids = getattr(config, "eos_token_id", None)
-        found += ids if isinstance(ids, list) else [ids]
-    size = network.get_output_embeddings().weight.shape[0]
-    found = [token for token in dict.fromkeys(found) if token is not None and token < size]
-    if not found:
-        raise InvalidRequest("the model has no end-of-text token", "model")
-    return found
 
 
 def start_token(network: Any, tokenizer: Any) -> int:

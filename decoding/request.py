@@ -84,6 +84,8 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
             given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
     _Choice("decoding", _MODE_OF).settle(given)
     _Choice("combine", _COMBINE_OF).settle(given)
+    if request.stream:  # beams would send nothing until the end
+        given.setdefault("decoding", "sample")
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
     settled = Request.read({**shared, **for_mode, **given, "stop": request.stops})

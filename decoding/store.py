@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ..errors import Conflict, InvalidFile, InvalidRequest, NotFound
+from ..files import flush, needing_space
 from ..settings import home
 
 FORMAT = 1
@@ -119,6 +120,13 @@ def remove(name: str) -> None:
         folder.rename(Path(trash) / name)
 
 
+def remove_drafts(name: str) -> None:
+    """What a killed run left half-written. A whole model whose name was taken meanwhile stays."""
+    for folder in (home() / "models").glob(f".new-{name}~*"):
+        if not (folder / CARD).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def copy_parts(source: StoredModel, folder: Path, *names: str) -> None:
     for path in filter(None, map(source.part, names)):
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, folder / path.name)
@@ -128,14 +136,17 @@ def copy_parts(source: StoredModel, folder: Path, *names: str) -> None:
 def new_model(name: str, card: Card) -> Iterator[Path]:
     """Yields a folder to fill. The model appears whole or not at all, and never replaces another."""
     root = home() / "models"
-    root.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=".new-", dir=root))
-    try:
-        yield folder
-        (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
+    with needing_space(f"the model {name}"):
+        root.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f".new-{name}~", dir=root))
+        try:
+            yield folder
+            (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            for file in filter(Path.is_file, folder.rglob("*")):
+                flush(file)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
     folder.chmod(0o755)
     try:
         folder.rename(root / name)

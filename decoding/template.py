@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..constraints import tree
 from ..errors import InvalidRequest
-from .language_model import HuggingFaceModel
+
+if TYPE_CHECKING:  # a template is checked before torch is loaded
+    from .language_model import HuggingFaceModel
 
 SLOT = "{keywords}"
 DEFAULT_TEMPLATE = " {keywords}\n"
@@ -30,7 +33,7 @@ def keywords_of(constraint: tree.Constraint) -> list[str]:
 @dataclass(frozen=True)
 class Template:
     text: str
-    lm: HuggingFaceModel
+    lm: "HuggingFaceModel"
 
     def before(self, prompt: list[int], keywords: Iterable[str]) -> list[int]:
         """The start token, the filled template and the rest of `prompt`, as fine-tuning laid them out."""

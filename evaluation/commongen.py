@@ -1,6 +1,6 @@
 """Writes a sentence for each of CommonGen's inputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,15 @@ from ..decoding.batching import run_all
 from ..decoding.hmm_sources import find_hmm
 from ..decoding.job import Job
 from ..decoding.loading import load_model, reranker_of
-from ..decoding.pretrained import choose_device, pinned
+from ..decoding.pretrained import choose_device
 from ..decoding.request import Request, in_effect, settle
 from ..decoding.template import fill
 from ..errors import ForewordError, InvalidRequest
 from ..files import sha256_of
+from ..progress import Progress
 from .commongen_data import Example
-from .results import Results
+from .predictions import texts_by_concepts
+from .results import Results, identity
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class System:
 
 
 def write_sentences(
-    system: System, examples: list[Example], out: Path | None, progress: Callable[[str, int, int, str], None]
-) -> Results:
+    system: System, examples: list[Example], out: Path | None, progress: Progress
+) -> Results[tuple[str, ...], str]:
     stored = _stored(system)
     request = settle(Request.read(system.fields), stored.card.defaults)
     if request.decoding != "beam":
@@ -49,12 +51,12 @@ def write_sentences(
         reranker_of(stored),
     )
     settings = {
-        "model": _identity(stored),
+        "model": identity(stored),
         "hmm": {"states": model.hmm.states, "sha256": hmm_file and sha256_of(hmm_file)},
-        "reranker": judge and _identity(judge),
+        "reranker": judge and identity(judge),
         **in_effect(request),
     }
-    results = Results(out, settings)
+    results = Results(out, settings, texts_by_concepts, lambda key, text: {"concepts": key, "text": text})
     waiting = [example for example in examples if example.concepts not in results.texts]
 
     def jobs() -> Iterator[Job]:
@@ -91,15 +93,3 @@ def _stored(system: System) -> store.StoredModel:
             "weight": 0.3,
         }
     return replace(stored, card=stored.card.model_copy(update=changes))
-
-
-def _identity(stored: store.StoredModel) -> dict[str, Any]:
-    """A model from the hub is fixed by its revision, and any other weights by their hashes."""
-    card, base = pinned(stored.card), Path(stored.card.base)
-    folders = [base if base.is_dir() else None, stored.part(store.NETWORK), stored.part(store.ADAPTER)]
-    files = [file for folder in folders if folder for file in sorted(folder.glob("*.safetensors"))]
-    return {
-        "name": stored.name,
-        **card.model_dump(include={"base", "revision", "template"}),
-        "sha256": {f"{file.parent.name}/{file.name}": sha256_of(file) for file in files},
-    }

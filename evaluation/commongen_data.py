@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import InvalidFile, NotFound, cause_of
+from ..errors import InvalidFile
 from ..fields import check_text
 from ..files import read_lines
+from ..records import is_json, json_records
+from .hub import download
 
 HUB_DATA_SET, _HUB_FILES = "allenai/common_gen", "*validation*.parquet"
 _ALIGNED = re.compile(r"(.*)\.(src_alpha|cs_str|src|tgt)\.txt(\.gz)?")
@@ -44,17 +46,10 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def public_dev_set() -> list[Example]:
-    from huggingface_hub import snapshot_download
     from pyarrow.parquet import read_table
 
-    advice = "give a copy with --data"
-    try:
-        folder = Path(snapshot_download(HUB_DATA_SET, repo_type="dataset", allow_patterns=_HUB_FILES))
-    except Exception as error:  # the hub's client raises those of its HTTP library too
-        raise NotFound(f"cannot download {HUB_DATA_SET} ({cause_of(error)}); {advice}") from error
-    records = [record for file in sorted(folder.rglob(_HUB_FILES)) for record in read_table(file).to_pylist()]
-    if not records:
-        raise NotFound(f"{HUB_DATA_SET} has no file like {_HUB_FILES}; {advice}")
+    files = download(HUB_DATA_SET, _HUB_FILES, "--data")
+    records = [record for file in files for record in read_table(file).to_pylist()]
     return _grouped(_row(record, HUB_DATA_SET) for record in records)
 
 
@@ -70,24 +65,6 @@ def describe(path: Path | None, examples: list[Example]) -> dict[str, Any]:
 def holds_concepts(path: Path) -> bool:
     """Whether it is the first of two line-aligned files."""
     return bool((name := _ALIGNED.fullmatch(path.name)) and name[2] != "tgt")
-
-
-def is_json(path: Path, lines: list[tuple[int, str]]) -> bool:
-    return bool(
-        {".json", ".jsonl"} & set(path.suffixes[-2:]) or re.match(r'\[?\s*(\{\s*("|$)|$)', lines[0][1])
-    )
-
-
-def json_records(path: Path, lines: list[tuple[int, str]]) -> list[tuple[str, Any]]:
-    """The items of a JSON list or the lines of JSON Lines, each with the words that locate it."""
-    whole, records = lines[0][1].startswith("["), []
-    for at, text in [(0, "\n".join(line for _, line in lines))] if whole else enumerate(t for _, t in lines):
-        try:
-            records.append((f"{path}, line {lines[at][0]}", json.loads(text)))
-        except json.JSONDecodeError as error:
-            number = lines[at + error.lineno - 1][0]
-            raise InvalidFile(f"{path}, line {number}: not JSON ({error.msg})") from error
-    return [(f"{path}, item {at}", item) for at, item in enumerate(records[0][1], 1)] if whole else records
 
 
 def concepts_of(record: Any, place: str) -> tuple[str, ...]:

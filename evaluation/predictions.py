@@ -4,7 +4,8 @@ from pathlib import Path
 
 from ..errors import InvalidFile
 from ..files import read_lines
-from .commongen_data import Example, concepts_of, is_json, json_records
+from ..records import is_json, json_records
+from .commongen_data import Example, concepts_of
 
 _TEXT = ("text", "sentence", "prediction")
 

@@ -1,21 +1,33 @@
 """An evaluation's `--out` file. Each text is written as it is made, so a stopped run resumes."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from ..decoding import store
+from ..decoding.pretrained import pinned
 from ..errors import Conflict, InvalidFile
-from .predictions import texts_by_concepts
+from ..files import replacing, sha256_of
 
 FORMAT = 1
-_MODELS = ("model", "hmm", "reranker")  # settings too long to quote
+_MODELS = ("model", "hmm", "reranker", "exclude")  # settings too long to quote
+Key = TypeVar("Key")
+Text = TypeVar("Text")
 
 
-class Results:
+class Results(Generic[Key, Text]):
     """`path` holds the texts. The settings that made them, and at last the scores, go in a file beside it."""
 
-    def __init__(self, path: Path | None, settings: dict[str, Any]) -> None:
-        self.path, self.settings, self.texts = path, settings, dict[tuple[str, ...], str]()
+    def __init__(
+        self,
+        path: Path | None,
+        settings: dict[str, Any],
+        read: Callable[[Path, list[tuple[int, str]]], dict[Key, Text]],
+        record: Callable[[Key, Text], dict[str, Any]],
+    ) -> None:
+        self.path, self.settings, self._record = path, settings, record
+        self.texts: dict[Key, Text] = {}
         if path is None:
             return
         if path.exists() and (data := path.read_bytes()).strip():
@@ -25,30 +37,31 @@ class Results:
                 for n, line in enumerate(data.decode(errors="replace").split("\n"), 1)
                 if line.strip()
             ]
-            if not lines[-1][1].rstrip().endswith('"}'):  # a kill cut it short
+            try:
+                json.loads(lines[-1][1])
+            except ValueError:  # a kill cut it short
                 lines.pop()
-            self.texts = texts_by_concepts(path, lines) if lines else {}
-        path.parent.mkdir(parents=True, exist_ok=True)
+            self.texts = read(path, lines) if lines else {}
         self.finish({}, [])
 
-    def add(self, concepts: tuple[str, ...], text: str) -> None:
-        self.texts[concepts] = text
+    def add(self, key: Key, text: Text) -> None:
+        self.texts[key] = text
         if self.path:
             with self.path.open("a", encoding="utf-8") as file:
-                file.write(self._line(concepts))
+                file.write(self._line(key))
 
-    def finish(self, report: dict[str, Any], order: list[tuple[str, ...]]) -> None:
+    def finish(self, report: dict[str, Any], order: list[Key]) -> None:
         """Texts that are not in `order`, from a run with a wider limit, are kept after the others."""
         if self.path:
             record = {"format": FORMAT, **report, "settings": self.settings}
             _replace(report_path(self.path), json.dumps(record, indent=2) + "\n")
             _replace(self.path, "".join(map(self._line, dict.fromkeys([*order, *self.texts]))))
 
-    def _line(self, concepts: tuple[str, ...]) -> str:
-        return json.dumps({"concepts": concepts, "text": self.texts[concepts]}) + "\n"
+    def _line(self, key: Key) -> str:
+        return json.dumps(self._record(key, self.texts[key])) + "\n"
 
     def _check_settings(self, path: Path) -> None:
-        advice = "choose another --out, or score it with --predictions"
+        advice = "choose another --out"
         try:
             record = json.loads(report_path(path).read_bytes())
             newer, theirs = record["format"] > FORMAT, dict(record["settings"])
@@ -70,11 +83,22 @@ class Results:
             raise Conflict(f"{path} was made with {how}; {advice}")
 
 
+def identity(stored: store.StoredModel) -> dict[str, Any]:
+    """A model from the hub is fixed by its revision, and any other weights by their hashes."""
+    card, base = pinned(stored.card), Path(stored.card.base)
+    folders = [base if base.is_dir() else None, stored.part(store.NETWORK), stored.part(store.ADAPTER)]
+    files = [file for folder in folders if folder for file in sorted(folder.glob("*.safetensors"))]
+    return {
+        "name": stored.name,
+        **card.model_dump(include={"base", "revision", "template"}),
+        "sha256": {f"{file.parent.name}/{file.name}": sha256_of(file) for file in files},
+    }
+
+
 def report_path(path: Path) -> Path:
     return path.with_name(path.name + ".report.json")
 
 
 def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -14,11 +14,26 @@ from ..constraints import Constraint
 from ..constraints.automata.compile import compile_parts
 from ..constraints.parse import parse
 from ..constraints.tokens.machine import Machine, State
+from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
-from .pseudo_semantic import PAD
+from ..errors import InvalidRequest
+from .pseudo_semantic import PAD, LogProbability
 
 _ENDED = State((-1,), b"")  # an end token came while the constraint held, and later tokens do not count
 _NEVER = -1e30  # stands in for log 0, whose gradient is NaN
+
+
+class TextConstraint:
+    """Any constraint that decoding takes, over the tokens of a Hugging Face model."""
+
+    def __init__(self, constraints: Constraint | Mapping[str, Any], network: Any, tokenizer: Any) -> None:
+        self._tree, self._vocabulary = parse(constraints), vocabulary_of(network, tokenizer)
+
+    def after(self, prompts: Sequence[str]) -> LogProbability:
+        """For samples that complete `prompts`, row by row."""
+        if isinstance(prompts, str):
+            raise InvalidRequest("must be a list, with a prompt for each sample", "prompts")
+        return TextProbability(self._tree, self._vocabulary, prompts)
 
 
 class TextProbability:
@@ -31,6 +46,8 @@ class TextProbability:
         self._machines = [Machine(compile_parts(tree, prompt), vocabulary) for prompt in prompts]
 
     def __call__(self, log_probs: Tensor, candidates: Tensor) -> Tensor:
+        if len(candidates) != len(self._machines):
+            raise InvalidRequest(f"there are {len(self._machines)} for {len(candidates)} samples", "prompts")
         rows = zip(self._machines, log_probs.clamp_min(_NEVER), candidates.tolist(), strict=True)
         totals = torch.stack([_forward(*row) for row in rows])
         return totals.masked_fill(totals <= _NEVER, -torch.inf)

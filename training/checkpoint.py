@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 
-from ..settings import home
+from ..files import replacing
+from ..settings import Settings, home
 
 FORMAT = 1
-SECONDS_BETWEEN = 30.0
+_STATE = "state.pt"
 
 
 class Checkpoint:
@@ -21,7 +22,8 @@ class Checkpoint:
     def __init__(self, name: str, settings: Any) -> None:
         digest = hashlib.sha256(json.dumps([FORMAT, settings], default=str).encode()).hexdigest()
         self.folder = home() / "checkpoints" / f"{name}-{digest[:12]}"
-        self._due = time.monotonic() + SECONDS_BETWEEN
+        self._between = Settings().checkpoint_seconds
+        self._due = time.monotonic() + self._between
 
     @property
     def due(self) -> bool:
@@ -30,17 +32,18 @@ class Checkpoint:
     def load(self) -> dict[str, Any]:
         """Empty if there is none that can be read."""
         try:
-            return torch.load(self.folder / "state.pt", map_location="cpu", weights_only=True)
+            return torch.load(self.folder / _STATE, map_location="cpu", weights_only=True)
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
             return {}
 
     def save(self, state: dict[str, Any]) -> None:
         started = time.monotonic()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        torch.save(state, draft := self.folder / "draft.pt")
-        draft.replace(self.folder / "state.pt")
+        for stale in self.folder.glob(".*.draft"):  # of a run that was killed
+            stale.unlink(missing_ok=True)
+        with replacing(self.folder / _STATE, "a checkpoint") as draft, draft.open("wb") as file:
+            torch.save(state, file)  # given a path, torch would not say why a write failed
         now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN, 20 * (now - started))  # a large state is saved less often
+        self._due = now + max(self._between, 20 * (now - started))  # a large state is saved less often
 
     def remove(self) -> None:
         """Those of runs with other settings too: the name is now taken, so none of them could resume."""

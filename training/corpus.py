@@ -1,4 +1,4 @@
-"""Training text: one example a line, or the sentences of a data set in CommonGen's forms."""
+"""Training text: lines, a table or JSON records, or the sentences of a data set in CommonGen's forms."""
 
 import hashlib
 import re
@@ -6,32 +6,32 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidFile
-from ..evaluation.commongen_data import holds_concepts, is_json, json_records, read_examples, references_of
-from ..fields import check_text
-from ..files import read_lines
+from ..evaluation.commongen_data import holds_concepts, read_examples, references_of
+from ..records import TEXT_NAMES, read_records, text_of
 
 _PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 
 
 def read_corpus(path: Path, tidy: bool = False, field: str = "text") -> list[str]:
-    """A JSON record gives its `field`, or else its references; a file of concepts gives their sentences."""
-    lines = read_lines(path)
-    texts = [line for _, line in lines]
+    """A record gives its `field`, or else its references; a file of concepts gives their sentences."""
     if field == "text" and holds_concepts(path):
         texts = [text for example in read_examples(path) for text in example.references]
-    elif lines and is_json(path, lines):
-        texts = [text for place, record in json_records(path, lines) for text in _texts(record, field, place)]
+    else:
+        texts = [text for place, record in read_records(path) for text in texts_of(record, place, field)]
     if not texts:
         raise InvalidFile(f"{path} holds no text")
     return [tidied(text) if tidy else text for text in texts]
 
 
-def _texts(record: Any, field: str, place: str) -> list[str]:
-    if isinstance(record, dict) and isinstance(text := record.get(field), str):
-        return [check_text(text, place).strip()] if text.strip() else []
-    if not (references := references_of(record, place)):
+def texts_of(record: Any, place: str, field: str = "text") -> list[str]:
+    text = text_of(record, place, field)
+    if text is None and (references := references_of(record, place)):
+        return references
+    if text is None and (rest := text_of(record, place, "completion", "continuation", "response")):
+        text = f"{text_of(record, place, 'prompt') or ''} {rest}".strip()
+    if text is None and (text := text_of(record, place, *TEXT_NAMES)) is None:
         raise InvalidFile(f"{place}: needs {field!r}, a string")
-    return references
+    return [text] if text else []
 
 
 def read_keyworded(path: Path, tidy: bool) -> tuple[list[tuple[str, ...]], list[str]]:

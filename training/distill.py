@@ -3,8 +3,7 @@
 import logging
 import math
 import time
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -23,61 +22,25 @@ from ..hmm.latent import dense_start, sparse_start
 from ..hmm.recipe import Recipe
 from ..hmm.samples import Samples
 from ..hmm.sparse import SparseHmm
+from ..progress import Progress, silent
 from .checkpoint import Checkpoint
 from .cluster import Cluster
 from .corpus import describe, read_corpus
-from .record import Progress, record, silent
+from .flags import Distilling
+from .record import record
 from .sample_cache import SampleCache
 from .storing import store_with_hmm
 from .teaching import Shard, corpus_batches, draw_batches, encode_prompts, last_texts
 
 log = logging.getLogger("foreword")
-TOKENS, GROUP_SIZE = 500_000, 4
-MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
 _SAMPLING_SHARE = 0.75  # of a time budget
 _LATENT_TOKENS = 250_000  # clustered at the start; a dense HMM takes 256 for each state if that is more
-
-
-@dataclass(frozen=True)
-class Distilling:
-    """The flags of `foreword distill`."""
-
-    model: str
-    name: str
-    states: int = 4096
-    tokens: int | None = None
-    minutes: float | None = None
-    corpus: Path | None = None
-    prompts: Path | None = None
-    chat: bool = False
-    dense: bool = False
-    group_size: int | None = None
-    random_start: bool = False
-    passes: int = Recipe.passes
-    seed: int = 0
 
 
 def distill(flags: Distilling, cluster: Cluster, progress: Progress = silent) -> None:
     """Stores `flags.model`, with all else that it has and the new HMM, as `flags.name`."""
     store.check_name_is_free(flags.name)
-    _Run(_settled(flags), cluster, progress).finish()
-
-
-def _settled(flags: Distilling) -> Distilling:
-    size, most = flags.group_size or (GROUP_SIZE if flags.states >= GROUP_SIZE else 1), MAX_SPARSE
-    if flags.dense:
-        if flags.group_size:
-            raise InvalidRequest("a dense HMM has no groups", "group_size")
-        size, most = 1, MAX_DENSE
-    if not 1 <= flags.states <= most or flags.states % size:
-        multiple = f", and a multiple of the group size ({size})" if size > 1 else ""
-        raise InvalidRequest(f"must be from 1 to {most}{multiple}", "states")
-    if flags.tokens == 0 and (flags.prompts or not flags.corpus):
-        raise InvalidRequest("can be 0 only with --corpus, and without --prompts", "tokens")
-    if flags.chat and not flags.prompts:
-        raise InvalidRequest("applies only with --prompts", "chat")
-    tokens = TOKENS if flags.tokens is None and flags.minutes is None else flags.tokens
-    return replace(flags, tokens=tokens, group_size=None if flags.dense else size)
+    _Run(flags.settled(), cluster, progress).finish()
 
 
 class _Run:
@@ -190,7 +153,8 @@ class _Run:
                 best = {} if fitting.best is fitting.latest else {"best": _packed(fitting.best)}
                 self.checkpoint.save(state | best | {"latest": _packed(fitting.latest)})
             note = f"passes at most, held-out log-likelihood {fitting.curve[-1]:.3f}"
-            self.progress("fitting", len(fitting.curve), self.recipe.passes, note)
+            point = {"held_out_log_likelihood": fitting.curve[-1]}
+            self.progress("fitting", len(fitting.curve), self.recipe.passes, note, **point)
 
     def _resumed(self) -> Fitting | None:
         if "latest" not in self.saved:

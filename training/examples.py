@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..decoding.pretrained import end_tokens, start_token
+from ..constraints.tokens.spelling import end_tokens
+from ..decoding.pretrained import start_token
 from ..errors import InvalidRequest
+from .cluster import Cluster
 
 MAX_LENGTH = 256  # tokens; a longer line is trained in pieces
 IGNORED = -100
@@ -42,6 +44,15 @@ def batches(rows: list[Row], size: int, rng: random.Random) -> Iterator[list[Row
         epoch = [ordered[at : at + size] for at in range(0, len(ordered), size)]
         rng.shuffle(epoch)
         yield from epoch
+
+
+def backward(network: Any, batch: list[Row], cluster: Cluster) -> torch.Tensor:
+    """Adds the gradient of this process's share of the batch's loss a token, and returns that share."""
+    if not (mine := batch[cluster.rank :: cluster.size]):
+        return torch.zeros(())
+    loss = summed_loss(network, mine) / sum(len(row.tokens) - row.given for row in batch)
+    loss.backward()
+    return loss
 
 
 def summed_loss(network: Any, rows: list[Row]) -> torch.Tensor:

@@ -4,19 +4,20 @@ from pathlib import Path
 
 import torch
 
+from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..decoding import store
 from ..decoding.hmm_sources import find_hmm, read_hmm
 from ..decoding.pretrained import load_pretrained
-from ..decoding.spelling import vocabulary_of
 from ..errors import InvalidRequest
 from ..files import sha256_of
 from ..hmm.dense import DenseHmm
 from ..hmm.em import Fitting
 from ..hmm.recipe import Recipe
 from ..hmm.sparsify import sparsify
-from .distill import GROUP_SIZE, MAX_SPARSE
-from .record import Progress, record, silent
+from ..progress import Progress, silent
+from .flags import GROUP_SIZE, MAX_SPARSE
+from .record import record
 from .storing import store_with_hmm
 
 _CPU = torch.device("cpu")

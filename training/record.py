@@ -1,18 +1,14 @@
-"""What a training run tells: its progress now, and its provenance afterwards."""
+"""What a model records of the run that made it."""
 
 import shlex
-from collections.abc import Callable
+from contextvars import ContextVar
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
-Progress = Callable[[str, int, int, str], None]  # stage, done, total, note
-
-
-def silent(stage: str, done: int, total: int, note: str) -> None:
-    """Reports nothing."""
+JOB = ContextVar[str | None]("job", default=None)  # after a crash, its worker knows the model by this
 
 
 def record(
@@ -37,4 +33,5 @@ def record(
         "seed": flags.get("seed"),
         "versions": {name: version(name) for name in ("foreword", "torch", "transformers")},
         "metrics": {name: round(value, 4) for name, value in metrics.items()},
+        **({"job": JOB.get()} if JOB.get() else {}),
     }

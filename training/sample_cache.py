@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import os
 import random
 import time
 from dataclasses import asdict
@@ -13,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from ..decoding.sampler import Sampler
+from ..files import replacing
 from ..hmm.samples import Samples
 from ..settings import home
 
@@ -40,9 +40,8 @@ class SampleCache:
             seed = (self._seed * 1_000_003 + number) % 2**63
             samples = self._sampler.draw(prompts, ROWS // count, length, seed, deadline)
             if time.monotonic() < deadline:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                save_file(asdict(samples), draft := path.with_suffix(f".{os.getpid()}"))
-                draft.replace(path)
+                with replacing(path, "samples") as draft:
+                    save_file(asdict(samples), draft)
         return samples
 
 

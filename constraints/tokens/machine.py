@@ -83,6 +83,8 @@ class Machine:
         if key not in self._rows:
             if len(self._rows) == _ROWS_KEPT:
                 self._rows.clear()
+            if index not in self._letters:
+                self._letters[index] = self._letters_for(self.parts[index])
             targets = word_targets(self.parts[index].dfa.table, *self._letters[index], key[1])
             self._rows[key] = np.where(self.vocabulary.partial, key[1], targets)
         return self._rows[key]

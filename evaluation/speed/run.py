@@ -19,6 +19,7 @@ from ...decoding.loading import load_model
 from ...decoding.pretrained import choose_device, load_pretrained
 from ...errors import InvalidRequest
 from ...hmm.dense import DenseHmm
+from ...progress import Progress
 from . import requests, serving, sides, step
 from .targets import targets
 from .work import Keywords, Report, request
@@ -36,7 +37,7 @@ def run(
     parts: Collection[str],
     rounds: int,
     server_requests: int,
-    progress: Callable[[str, int, int, str], None],
+    progress: Progress,
 ) -> dict[str, Any]:
     stored, device = store.find(name), choose_device(device_name)
     model = load_model(stored, device)

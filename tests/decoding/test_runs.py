@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from foreword.architectures import ARCHITECTURES, has_plain_attention
 from foreword.cpu import linear
 from foreword.decoding import attention, packing, store
 from foreword.decoding.language_model import HuggingFaceModel
@@ -35,11 +36,11 @@ def logits_after(network, tokens):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the second takes a GPU's path
-@pytest.mark.parametrize("kind", attention.ARCHITECTURES)
+@pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
     plain, rng = random_network(kind).to(device, dtype), np.random.default_rng(0)
     network, texts = copy.deepcopy(plain), {}
-    assert attention.supports(network.config)
+    assert has_plain_attention(network.config)
     network.set_attn_implementation(attention.NAME)
     for step in range(24):
         if step in (0, 3, 20):  # a prompt joins the others' steps; the last is long enough for torch's kernel

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 from foreword.decoding import Generator, store
-from foreword.training import checkpoint, finetune
+from foreword.training import checkpoint, examples
 from foreword.training.corpus import tidied
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
@@ -73,7 +73,7 @@ def test_a_stopped_run_resumes_and_two_processes_equal_one(run, home, tiny_folde
     assert run(*flags, "one")[0] == 0
     torch.testing.assert_close(adapter("one"), adapter("two"), atol=2e-4, rtol=0)
 
-    steps, loss = [], finetune.summed_loss
+    steps, loss = [], examples.summed_loss
 
     def fails_once(*arguments):
         steps.append(1)
@@ -82,7 +82,7 @@ def test_a_stopped_run_resumes_and_two_processes_equal_one(run, home, tiny_folde
         return loss(*arguments)
 
     monkeypatch.setattr(checkpoint.Checkpoint, "due", True)
-    monkeypatch.setattr(finetune, "summed_loss", fails_once)
+    monkeypatch.setattr(examples, "summed_loss", fails_once)
     assert [run(*flags, "stopped")[0] for _ in range(2)] == [2, 0] and len(steps) == 7
     torch.testing.assert_close(adapter("one"), adapter("stopped"), atol=0, rtol=0)
 

@@ -6,11 +6,23 @@ from typing import Any
 
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from ..constraints.tokens.vocabulary import Vocabulary
-from ..errors import InvalidRequest
-from .pretrained import end_tokens
+from ...errors import InvalidRequest
+from .vocabulary import Vocabulary
 
 _PROBE = "Naïve cafés, 京都 🎉\n (dog's)"
+
+
+def end_tokens(network: Any, tokenizer: Any) -> list[int]:
+    """Every token that ends a text, the tokenizer's own first."""
+    found = [tokenizer.eos_token_id]
+    for config in (network.generation_config, network.config):
+        ids = getattr(config, "eos_token_id", None)
+        found += ids if isinstance(ids, list) else [ids]
+    size = network.get_output_embeddings().weight.shape[0]
+    found = [token for token in dict.fromkeys(found) if token is not None and token < size]
+    if not found:
+        raise InvalidRequest("the model has no end-of-text token", "model")
+    return found
 
 
 def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:

@@ -1,0 +1,133 @@
+"""What each training command is asked. `settled` checks it and fills in the defaults, without torch."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from ..constraints import Constraint
+from ..constraints.parse import parse
+from ..decoding import store
+from ..decoding.template import DEFAULT_TEMPLATE, check_template
+from ..errors import InvalidRequest, TooComplex
+from ..hmm.recipe import Recipe
+
+TOKENS, GROUP_SIZE = 500_000, 4
+MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
+TUNING_STEPS, DETOXIFYING_STEPS, RANK = 800, 100, 8
+
+
+@dataclass(frozen=True)
+class Distilling:
+    """The flags of `foreword distill`."""
+
+    model: str
+    name: str
+    states: int = 4096
+    tokens: int | None = None
+    minutes: float | None = None
+    corpus: Path | None = None
+    prompts: Path | None = None
+    chat: bool = False
+    dense: bool = False
+    group_size: int | None = None
+    random_start: bool = False
+    passes: int = Recipe.passes
+    seed: int = 0
+
+    def settled(self) -> Self:
+        size, most = self.group_size or (GROUP_SIZE if self.states >= GROUP_SIZE else 1), MAX_SPARSE
+        if self.dense:
+            if self.group_size:
+                raise InvalidRequest("a dense HMM has no groups", "group_size")
+            size, most = 1, MAX_DENSE
+        if not 1 <= self.states <= most or self.states % size:
+            multiple = f", and a multiple of the group size ({size})" if size > 1 else ""
+            raise InvalidRequest(f"must be from 1 to {most}{multiple}", "states")
+        if self.tokens == 0 and (self.prompts or not self.corpus):
+            raise InvalidRequest("can be 0 only with --corpus, and without --prompts", "tokens")
+        if self.chat and not self.prompts:
+            raise InvalidRequest("applies only with --prompts", "chat")
+        tokens = TOKENS if self.tokens is None and self.minutes is None else self.tokens
+        return replace(self, tokens=tokens, group_size=None if self.dense else size)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The flags of `foreword finetune`."""
+
+    model: str
+    name: str
+    data: Path
+    tidy: bool = False
+    keywords: bool = False
+    template: str | None = None
+    reranker: str | None = None
+    steps: int | None = None
+    epochs: float | None = None
+    minutes: float | None = None
+    batch_size: int = 16
+    full: bool = False
+    rank: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+
+    def settled(self) -> Self:
+        if self.steps and self.epochs:
+            raise InvalidRequest("give either this or steps", "epochs")
+        if self.template is not None and not self.keywords:
+            raise InvalidRequest("applies only with --keywords", "template")
+        if self.reranker is not None:
+            store.find(self.reranker, "reranker")
+        template = DEFAULT_TEMPLATE if self.template is None else check_template(self.template)
+        return replace(
+            self,
+            template=template if self.keywords else None,
+            rank=_rank(self.full, self.rank),
+            steps=self.steps or (None if self.epochs or self.minutes else TUNING_STEPS),
+            learning_rate=self.learning_rate or (2e-5 if self.full else 8e-4),
+        )
+
+
+@dataclass(frozen=True)
+class Detoxifying:
+    """The flags of `foreword detoxify`."""
+
+    model: str
+    name: str
+    words: Path | None = None
+    data: Path | None = None
+    prompts: Path | None = None
+    weight: float = 0.1
+    scorer: str | None = None
+    label: str | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    batch_size: int = 8
+    full: bool = False
+    rank: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+
+    def settled(self) -> Self:
+        if self.label and not self.scorer:
+            raise InvalidRequest("applies only with --scorer", "label")
+        return replace(
+            self,
+            rank=_rank(self.full, self.rank),
+            steps=self.steps or (None if self.minutes else DETOXIFYING_STEPS),
+            learning_rate=self.learning_rate or (2e-5 if self.full else 5e-4),
+        )
+
+
+def ban_of(words: list[str]) -> Constraint:
+    try:
+        return parse({"exclude": words})
+    except (InvalidRequest, TooComplex) as error:
+        raise type(error)(error.message, "words" + (error.param or "").partition("exclude")[2]) from error
+
+
+def _rank(full: bool, rank: int | None) -> int | None:
+    """None for training in full."""
+    if full and rank:
+        raise InvalidRequest("training in full makes no adapter", "rank")
+    return None if full else rank or RANK
