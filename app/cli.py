@@ -14,7 +14,8 @@ from .eval_commands import evaluate
 from .generate_command import generate
 from .model_commands import models
 from .serve_command import serve
-from .training_commands import distill, finetune
+from .training_commands import detoxify, distill, finetune
+from .worker_command import worker
 
 app = typer.Typer(
     help="Fluent text from a language model, guaranteed to meet your constraints.",
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, distill, finetune, bench):
+for command in (generate, serve, worker, distill, finetune, detoxify, bench):
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(evaluate, name="eval")

@@ -1,5 +1,6 @@
 """The service as a Ray Serve application: `serve run foreword.app.ray_serve:build`."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
@@ -19,6 +20,7 @@ __all__ = ["build"]
 class _Arguments(Policy):
     model_config = ConfigDict(strict=False)  # `serve run` passes every value as a string
 
+    queue: str | None = Field(default_factory=lambda: os.environ.get("FOREWORD_QUEUE") or None)
     replicas: int = Field(1, ge=1)
     model: str = DEFAULT_MODEL
     device: str | None = None
@@ -31,7 +33,8 @@ class _Replica:
 
     def __init__(self, arguments: _Arguments) -> None:
         engine = Engine(arguments.model, arguments.device, arguments.backend)
-        self._app = create_app(engine, arguments, loopback=False)  # Ray's proxy may listen anywhere
+        # Ray's proxy may listen anywhere, and gives each request an id.
+        self._app = create_app(engine, arguments, loopback=False, sends_id=False)
         prepare_process()
         with ThreadPoolExecutor(1) as loader:
             loader.submit(engine.load).result()
@@ -41,7 +44,7 @@ class _Replica:
 
 
 def build(arguments: dict[str, Any]) -> Any:
-    """`arguments` are `replicas`, and the flags of `foreword serve` other than host and port."""
+    """`arguments` are `replicas`, and the flags of `foreword serve` other than host, port and worker."""
     given = _Arguments.read(arguments)
     given.key(loopback=False)  # fails here, and not in each replica
     deployment: Any = serve.deployment(

@@ -1,10 +1,11 @@
 """`foreword serve`."""
 
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from typer import Option
 
-from .options import Backend, Device
+from .options import Backend, Device, Queue
 
 
 def _setting(name: str, help: str, *flags: str, **more: Any) -> Any:
@@ -35,16 +36,30 @@ def serve(
     timeout: Annotated[
         float | None, _setting("timeout", "Seconds a request may take, waiting included.", show_default="300")
     ] = None,
+    no_training: Annotated[
+        bool, _setting("no_training", "Refuse uploads and training jobs.", "--no-training")
+    ] = False,
+    max_upload_bytes: Annotated[
+        int | None, _setting("max_upload_bytes", "Of a data set, packed or unpacked.", show_default="64 MiB")
+    ] = None,
+    queue: Queue = None,
+    worker: Annotated[
+        bool | None, _setting("worker", "Run training jobs on this machine.", show_default="unless --queue")
+    ] = None,
     device: Device = None,
     backend: Backend = None,
 ) -> None:
     """Run the REST service and its playground. With FOREWORD_API_KEY set, clients must send that key."""
     flags = locals()
     from ..decoding import store
+    from .jobs.keeper import Keeper
     from .service.engine import Engine
     from .service.policy import Policy
     from .service.server import run
 
     policy = Policy.read({name: flags[name] for name in Policy.model_fields})
     store.find(model)
-    run(Engine(model, device, backend), policy, host, port)
+    trains = not no_training and (queue is None if worker is None else worker)
+    run(
+        Engine(model, device, backend), policy, host, port, Keeper(queue, device) if trains else nullcontext()
+    )

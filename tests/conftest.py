@@ -7,6 +7,8 @@ import pytest
 _HOME = tempfile.TemporaryDirectory(prefix="foreword-tests-")
 os.environ["FOREWORD_HOME"] = _HOME.name
 os.environ.setdefault("FOREWORD_DEVICE", "cpu")
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that spin while they wait would starve the other process
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture

@@ -97,6 +97,21 @@ def app_around(generator, key=None, loopback=True, **policy):
         thread.join()
 
 
+def job_when(client, id, condition=lambda job: job["finished"]):
+    """Polls until the job meets `condition`. One that ends without meeting it is a failure."""
+
+    def met():
+        job = client.get(f"/training/jobs/{id}").json()
+        assert condition(job) or not job["finished"], job
+        return job if condition(job) else time.sleep(0.1)
+
+    return wait_for(met, 600)
+
+
+def upload(client, content, name="data.txt", **form):
+    return client.post("/training/datasets", files={"file": (name, content)}, data=form)
+
+
 def events(reply):
     data = (line.removeprefix("data: ") for line in reply.iter_lines() if line)
     return (item if item == "[DONE]" else json.loads(item) for item in data)

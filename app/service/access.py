@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...errors import Forbidden, Unauthorized
 from .reporting import record_of
 
-OPEN_ROUTES = {"/", "/playground/{name}", "/health"}
+OPEN_ROUTES = {"/", "/jobs", "/playground/{name}", "/health"}
 
 
 class Access:

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from ...constraints import limits
 from ...errors import Overloaded, Timeout, TooLarge
 from ...fields import parse_json
 from .events import EventStream
-from .policy import Policy
 from .reporting import Record, record_of
 
 _VALUES = 200_000
@@ -23,6 +22,7 @@ _VALUES = 200_000
 @dataclass(frozen=True)
 class Call:
     body: bytes
+    content_type: str
     events: EventStream
     record: Record
 
@@ -32,42 +32,41 @@ class Call:
         return parse_json(self.body)
 
 
-Answer = Callable[[Call], Awaitable[Any]]  # returns the reply's JSON, unless it has sent events
+Answer = Callable[[Call], Awaitable[Any]]  # returns the reply or its JSON, unless it has sent events
 
 
 class Desk:
     """It counts a request from its first byte, so the bodies in memory are bounded as the queue is."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy, self.in_flight = policy, 0
+    def __init__(self, timeout: float, places: int, body_bytes: int, why_full: str) -> None:
+        self._timeout, self._places, self._body_bytes = timeout, places, body_bytes
+        self._why_full, self.in_flight = why_full, 0
 
     def route(self, answer: Answer) -> Any:
         return _Route(self, answer)
 
     async def serve(self, answer: Answer, scope: Scope, receive: Receive, send: Send) -> None:
-        policy = self._policy
-        if self.in_flight >= policy.max_requests:
-            raise Overloaded(f"the server is full (--max-requests is {policy.max_requests}); try again soon")
+        if self.in_flight >= self._places:
+            raise Overloaded(f"the server is full ({self._why_full}); try again soon")
         self.in_flight += 1
         try:
-            async with asyncio.timeout(policy.timeout):
+            async with asyncio.timeout(self._timeout):
                 with suppress(ClientDisconnect):
-                    call = Call(
-                        await self._body(Request(scope, receive)), EventStream(send), record_of(scope)
-                    )
+                    request = Request(scope, receive)
+                    body, kind = await self._body(request), request.headers.get("content-type", "")
+                    call = Call(body, kind, EventStream(send), record_of(scope))
                     result = await _unless_hung_up(answer(call), receive)
-                    await (
-                        call.events.finish()
-                        if call.events.begun
-                        else JSONResponse(result)(scope, receive, send)
-                    )
+                    if call.events.begun:
+                        return await call.events.finish()
+                    reply = result if isinstance(result, Response) else JSONResponse(result)
+                    await reply(scope, receive, send)
         except TimeoutError:
-            raise Timeout(f"the request passed the server's deadline of {policy.timeout:g} seconds") from None
+            raise Timeout(f"the request passed the server's deadline of {self._timeout:g} seconds") from None
         finally:
             self.in_flight -= 1
 
     async def _body(self, request: Request) -> bytes:
-        data, most = bytearray(), self._policy.max_body_bytes
+        data, most = bytearray(), self._body_bytes
         if int(request.headers.get("content-length", 0)) <= most:
             async for chunk in request.stream():
                 data += chunk

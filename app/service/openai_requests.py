@@ -169,5 +169,8 @@ def _message(value: Any, path: str) -> Message:
     message, path = ChatMessage.read(value, path), f"{path}.content"
     content = message.content
     if isinstance(content, list):
+        for at, part in enumerate(content):
+            if isinstance(part, dict) and part.get("type", "text") != "text":
+                raise InvalidRequest("only text parts are supported", f"{path}[{at}].type")
         content = "\n".join(TextPart.read(part, f"{path}[{at}]").text for at, part in enumerate(content))
     return Message("system" if message.role == "developer" else message.role, check_text(content, path))

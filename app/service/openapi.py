@@ -9,14 +9,17 @@ from .schemas import Schema, components, ref
 _ERRORS = {
     400: "A bad field, or a constraint that is unsatisfiable or too complex.",
     401: "The server has a key, and it was not sent.",
-    403: "The Host or Origin is not allowed.",
-    404: "No such model.",
+    403: "The Host or Origin is not allowed, or training is switched off.",
+    404: "No such model, data set or job.",
+    409: "The name is taken, or the data set is in use.",
     413: "The body is too large.",
     429: "The queue is full. See Retry-After.",
     500: "A fault in Foreword.",
-    503: "The model is loading. See Retry-After.",
+    503: "The model is loading, or the job queue cannot be reached. See Retry-After.",
     504: "The deadline passed.",
+    507: "The disk is full.",
 }
+_OF_TRAINING = {409, 507}
 _WINTER = {
     "prompt": "The weather is",
     "constraints": {"include": ["winter", ["lake", "pool"]], "exclude": ["cold"]},
@@ -79,6 +82,42 @@ def document() -> dict[str, Any]:
             "/metrics": _get(
                 "metrics", "Prometheus metrics", {"text/plain": {"schema": {"type": "string"}}}, 401
             ),
+            **_training(),
+        },
+    }
+
+
+def _training() -> Schema:
+    def of(name: str, summary: str, gives: str, *statuses: int) -> Schema:
+        return _operation(name, summary, _json(gives), 401, 403, *statuses)
+
+    def start(kind: str, summary: str, **examples: Any) -> Schema:
+        operation = of(kind, summary, "Job", *_ERRORS) | _body(f"{kind.title()}Request", examples)
+        operation["responses"]["202"] = operation["responses"].pop("200") | {"description": "Queued"}
+        return {"post": operation}
+
+    by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]}
+    form = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": ref("Upload")}}}}
+    return {
+        "/training/datasets": {
+            "post": of("upload", "Upload text, CSV, TSV or JSON Lines", "Dataset", *_ERRORS) | form,
+            "get": of("datasets", "The uploaded data sets", "Datasets"),
+        },
+        "/training/datasets/{id}": by_id
+        | {
+            "get": of("dataset", "One of them", "Dataset", 400, 404),
+            "delete": of("removeDataset", "Remove a data set", "Dataset", 400, 404, 409),
+        },
+        "/training/distill": start("distill", "Fit an HMM to a model", small={"name": "quick", "minutes": 5}),
+        "/training/finetune": start("finetune", "Fine-tune a model on a data set"),
+        "/training/detoxify": start(
+            "detoxify", "Teach a model to avoid words", mild={"name": "mild", "words": ["damn", "hell"]}
+        ),
+        "/training/jobs": {"get": of("jobs", "All jobs, the newest first, without curves", "Jobs")},
+        "/training/jobs/{id}": by_id
+        | {
+            "get": of("job", "A job, with its curves", "Job", 400, 404),
+            "delete": of("cancel", "Cancel a job. One that has ended stays as it is", "Job", 400, 404, 507),
         },
     }
 
@@ -113,6 +152,12 @@ def _get(name: str, summary: str, content: Schema, *statuses: int) -> Schema:
 
 
 def _post(name: str, summary: str, takes: str, content: Schema, **examples: Any) -> Schema:
+    return {
+        "post": _operation(name, summary, content, *sorted(_ERRORS.keys() - _OF_TRAINING))
+        | _body(takes, examples)
+    }
+
+
+def _body(takes: str, examples: dict[str, Any]) -> Schema:
     body = {"schema": ref(takes), "examples": {title: {"value": value} for title, value in examples.items()}}
-    request = {"requestBody": {"required": True, "content": {"application/json": body}}}
-    return {"post": _operation(name, summary, content, *_ERRORS) | request}
+    return {"requestBody": {"required": True, "content": {"application/json": body}}}

@@ -16,6 +16,9 @@ class Policy(Fields):
     max_requests: int = Field(128, ge=1)  # running or waiting
     max_body_bytes: int = Field(2 << 20, ge=1)
     timeout: float = Field(300.0, gt=0, le=86_400)  # seconds from a request's arrival to its last byte
+    no_training: bool = False
+    max_upload_bytes: int = Field(64 << 20, ge=1)
+    queue: str | None = None
 
     def key(self, loopback: bool) -> str | None:
         """The key that clients must send. It is no flag, since other users of a machine can read those."""

@@ -25,7 +25,8 @@ log = logging.getLogger("foreword.requests")
 HUNG_UP = 499  # as nginx has it
 _ROUTINE = {"/health", "/metrics", "/playground/{name}"}  # logged only when they are refused or fail
 _RETRY = {"Retry-After": "2"}
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
+_FINAL = {"X-Should-Retry": "false"}  # OpenAI's clients would otherwise try twice more
+_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY, 504: _FINAL}
 
 
 @dataclass
@@ -54,8 +55,8 @@ def record_of(scope: Scope) -> Record:
 
 
 class Reporting:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+    def __init__(self, app: ASGIApp, metrics: Metrics, sends_id: bool) -> None:
+        self._app, self._metrics, self._sends_id = app, metrics, sends_id
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -67,7 +68,8 @@ class Reporting:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, record.first_byte = message["status"], record.seconds
-                MutableHeaders(scope=message).update({"X-Request-Id": record.id})
+                if self._sends_id:
+                    MutableHeaders(scope=message).update({"X-Request-Id": record.id})
             elif not message.get("more_body"):
                 record.status = status
             await send(message)
@@ -105,6 +107,7 @@ async def routing_error(request: Any, cause: Any) -> Response:
     assert isinstance(cause, HTTPException)
     kind = NotFound if cause.status_code == 404 else InvalidRequest
     reply = error_reply(kind(f"{request.method} {request.scope['path'][:200]}: {cause.detail}"))
+    record_of(request.scope).details["error"] = kind.code
     reply.status_code = cause.status_code
     reply.headers.update(cause.headers or {})
     return reply

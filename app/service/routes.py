@@ -23,6 +23,7 @@ from .openai_requests import Order, read_chat, read_completion
 from .openapi import document
 from .policy import Policy
 from .reporting import Reporting, routing_error
+from .training_routes import add_training
 
 _MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 _PAGE_HEADERS = {
@@ -32,20 +33,22 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(engine: Engine, policy: Policy, loopback: bool) -> FastAPI:
-    """`loopback` says that no other machine can connect."""
+def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = True) -> FastAPI:
+    """`loopback` says that no other machine can connect. Without `sends_id`, a proxy adds X-Request-Id."""
     key, origins = policy.key(loopback), policy.origins()
     # The documentation pages would load scripts from a CDN; /openapi.json remains.
     app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
     app.openapi = document
-    desk, metrics = Desk(policy), Metrics()
+    why_full = f"--max-requests is {policy.max_requests}"
+    desk, metrics = Desk(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full), Metrics()
     _add_writing(app, engine, desk)
     _add_status(app, engine, desk, metrics)
+    add_training(app, engine.model, desk, policy)
     _add_playground(app)
     app.add_exception_handler(HTTPException, routing_error)
     # From the innermost layer outwards.
     app.add_middleware(Access, key=key, loopback=loopback, hosts=policy.hosts(), origins=origins)
-    app.add_middleware(Reporting, metrics=metrics)
+    app.add_middleware(Reporting, metrics=metrics, sends_id=sends_id)
     if origins:
         app.add_middleware(
             CORSMiddleware,
@@ -90,7 +93,7 @@ def _add_status(app: FastAPI, engine: Engine, desk: Desk, metrics: Metrics) -> N
     metrics.gauge("requests_running", "In the batch.", partial(jobs, "running"))
     metrics.gauge("requests_waiting", "Waiting for room in the batch.", partial(jobs, "waiting"))
 
-    @app.get("/health")
+    @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str]:
         engine.check_ready()
         return {"status": "ok"}
@@ -120,6 +123,10 @@ def _add_playground(app: FastAPI) -> None:
             raise NotFound(f"the playground has no file {name[:100]!r}")
         return Response(contents[name], headers=_PAGE_HEADERS, media_type=_MEDIA[name.rpartition(".")[2]])
 
-    @app.get("/")
+    @app.api_route("/", methods=["GET", "HEAD"])
     async def page() -> Response:
         return await file("index.html")
+
+    @app.get("/jobs")
+    async def jobs() -> Response:
+        return await file("jobs.html")

@@ -10,6 +10,8 @@ from ...constraints.parse import ConstraintFields, KeywordFields, RangeFields
 from ...decoding import Response
 from ...decoding.request import MAX_STOPS, Request
 from ...fields import Fields
+from ..jobs.job import STATUSES
+from ..jobs.kinds import KINDS
 from .checking import CheckRequest
 from .openai_requests import ChatMessage, ChatRequest, CompletionRequest, StreamOptions, TextPart
 
@@ -37,6 +39,16 @@ _MEANINGS = {
     "regex": "The whole completion, with its leading space, matches.",
     "position": "The word, from 1, at which a match starts.",
 }
+_TRAINING_MEANINGS = {
+    "name": "The new model's.",
+    "model": "The model to start from: an entry of /v1/models. Default: the first.",
+    "dataset": "A data set's id. finetune needs one.",
+    "prompts": "A data set's id.",
+    "steps": "Of gradient descent; for distill, passes of EM.",
+    "minutes": "A time budget.",
+    "words": "To avoid. Default: the public LDNOOBW list.",
+    "weight": "Of the pseudo-semantic loss.",
+}
 
 
 def ref(name: str) -> Schema:
@@ -44,7 +56,7 @@ def ref(name: str) -> Schema:
 
 
 def components() -> dict[str, Schema]:
-    return {**_constraints(), **_requests(), **_replies(), **_openai_replies()}
+    return {**_constraints(), **_requests(), **_replies(), **_openai_replies(), **_training()}
 
 
 def _either(*options: Schema) -> Schema:
@@ -60,7 +72,7 @@ def _object(optional: tuple[str, ...] = (), **properties: Schema) -> Schema:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _read_by(fields: type[Fields], **loose: Schema) -> Schema:
+def _read_by(fields: type[Fields], meanings: dict[str, str] = _MEANINGS, /, **loose: Schema) -> Schema:
     """`loose` types the fields that are read by hand. Defaults are left out: many are the model's."""
     schema = fields.model_json_schema()
     required, properties = schema.get("required", []), {}
@@ -70,8 +82,8 @@ def _read_by(fields: type[Fields], **loose: Schema) -> Schema:
         )
         options = [option for option in own.get("anyOf", [own]) if option != _NULL]
         properties[name] = own if name in required else _either(*options, _NULL)  # null is left out
-        if name in _MEANINGS:
-            properties[name] = properties[name] | {"description": _MEANINGS[name]}
+        if name in meanings:
+            properties[name] = properties[name] | {"description": meanings[name]}
     for name, inert in getattr(fields, "INERT", {}).items():
         properties[name] = {"enum": [*inert, None], "description": "Accepted only where it asks for nothing."}
     return _object(tuple(set(properties) - set(required)), **properties)
@@ -158,4 +170,38 @@ def _openai_replies() -> dict[str, Schema]:
         "CompletionChunk": reply("text_completion", True, text=_TEXT),
         "Chat": reply("chat.completion", False, message=_object((), **said, refusal=_NULL)),
         "ChatChunk": reply("chat.completion.chunk", True, delta=_object(("role",), **said)),
+    }
+
+
+def _training() -> dict[str, Schema]:
+    number = {"type": "number"}
+    numbers, moment = {"type": "object", "additionalProperties": number}, _either(number, _NULL)
+    job = _object(
+        ("curves",),
+        id=_TEXT,
+        kind={"enum": list(KINDS)},
+        request={"type": "object"},
+        status={"enum": list(STATUSES)},
+        progress=number | {"minimum": 0, "maximum": 1},
+        stage=_either(_object(name=_TEXT, done=_INTEGER, total=_INTEGER, note=_TEXT), _NULL),
+        metrics=numbers,
+        curves={"type": "object", "additionalProperties": _list(_list(number, minItems=2, maxItems=2))},
+        result=_either(_object(model=_TEXT, metrics=numbers), _NULL),
+        error=_either(_object(code=_TEXT, message=_TEXT, param=_either(_TEXT, _NULL)), _NULL),
+        created=number,
+        started=moment,
+        finished=moment,
+    )
+    return {
+        **{f"{kind.title()}Request": _read_by(fields, _TRAINING_MEANINGS) for kind, fields in KINDS.items()},
+        "Upload": _object(("column",), file=_TEXT | {"format": "binary"}, column=_TEXT),
+        "Dataset": _object(
+            **dict.fromkeys(("id", "filename", "first"), _TEXT),
+            examples=_INTEGER,
+            keywords={"type": "boolean"},
+            created=_INTEGER,
+        ),
+        "Datasets": _object(object={"const": "list"}, data=_list(ref("Dataset"))),
+        "Job": job,
+        "Jobs": _object(object={"const": "list"}, data=_list(ref("Job"))),
     }

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import threading
+from contextlib import AbstractContextManager
 
 import uvicorn
 
@@ -16,7 +17,8 @@ from .process import prepare_process
 from .routes import create_app
 
 
-def run(engine: Engine, policy: Policy, host: str, port: int) -> None:
+def run(engine: Engine, policy: Policy, host: str, port: int, beside: AbstractContextManager[None]) -> None:
+    """`beside` lasts for as long as the server listens."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         ip = str(socket.getaddrinfo(host or None, port, family, flags=socket.AI_PASSIVE)[0][4][0])
@@ -53,7 +55,8 @@ def run(engine: Engine, policy: Policy, host: str, port: int) -> None:
         signal.signal(number, lambda *_: setattr(server, "should_exit", True))
     print(f"foreword: listening on {address}; loading {engine.model}", file=sys.stderr)
     threading.Thread(target=load, daemon=True).start()  # meanwhile `/health` answers
-    server.run([listener])
+    with beside:
+        server.run([listener])
     if failures:
         raise failures[0]
     sys.stderr.flush()

@@ -77,6 +77,7 @@ def test_two_replicas_serve_the_same_app(cluster):
 
     with servers.client_of(cluster.base_url) as stranger:
         assert refusal(stranger.post("generate", json={})) == (401, "unauthorized")
+        assert len(stranger.get("health").headers.get_list("X-Request-Id")) == 1
         assert [stranger.get(path).status_code for path in ("health", "", "playground/main.js")] == [200] * 3
 
 

@@ -13,7 +13,8 @@ const key = () => $("key").value.trim();
 
 export async function call(path, options = {}) {
   if (/[^!-~]/.test(key())) throw new Refusal({ message: "A key is ASCII, without spaces.", param: "key" });
-  const headers = { "Content-Type": "application/json", ...(key() && { Authorization: `Bearer ${key()}` }) };
+  const headers = typeof options.body === "string" ? { "Content-Type": "application/json" } : {};
+  if (key()) headers.Authorization = `Bearer ${key()}`;
   const reply = await fetch(path, { ...options, headers });
   if (reply.ok) return reply;
   const { error } = await reply.json().catch(() => ({}));

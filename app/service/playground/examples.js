@@ -3,6 +3,7 @@
 export const EXAMPLES = {
   "frisbee, caught, dog": {
     model: "gpt2-commongen",
+    decoding: "beam",
     constraints: { include: ["frisbee", "caught", "dog"], ordered: true },
   },
   "Winter, never cold": {
@@ -11,6 +12,7 @@ export const EXAMPLES = {
   },
   "Any inflection": {
     model: "gpt2-commongen",
+    decoding: "beam",
     constraints: { include: ["snow", "drive", "car"], inflect: true },
   },
   "Once upon a what?": { prompt: "Once upon a", constraints: { exclude: ["time", "the"] } },
@@ -19,6 +21,7 @@ export const EXAMPLES = {
   "A pattern": { prompt: "The year was", constraints: { regex: " (19|20)[0-9]{2}\\." } },
   "This or that": {
     model: "gpt2-commongen",
+    decoding: "beam",
     constraints: { any_of: [{ include: ["cat", "sofa"] }, { include: ["horse", "field"] }] },
   },
 };

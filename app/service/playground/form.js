@@ -1,8 +1,9 @@
-// The form as a body of POST /generate, and the errors beside its fields.
+// The form as a body of POST /generate.
 
 import { Refusal } from "./api.js";
 import { Chips } from "./chips.js";
-import { $, html } from "./dom.js";
+import { $ } from "./dom.js";
+import { offerModel } from "./models.js";
 import { number, range, setRange, text, unlessEmpty } from "./values.js";
 
 const CHIPS = { include: new Chips("include"), exclude: new Chips("exclude") };
@@ -47,34 +48,4 @@ export function fillForm(request) {
   for (const group of [...$("request").querySelectorAll("details")].slice(0, -1)) {
     group.open = [...group.querySelectorAll("input, textarea, select")].some((input) => input.value);
   }
-}
-
-export function offerModel(name) {
-  if (![...$("model").options].some((option) => option.value === name)) $("model").append(html("option", { value: name }, name));
-}
-
-export function clearError() {
-  $("error")?.remove();
-  for (const node of document.querySelectorAll("[aria-invalid], .faulty")) {
-    for (const name of ["aria-invalid", "aria-describedby"]) node.removeAttribute(name);
-    node.classList.remove("faulty");
-  }
-}
-
-/** An error of no one field goes under the buttons. */
-export function showError({ message, param }) {
-  clearError();
-  const [, name = "", place] = /^((?:constraints\.)?\w+)(?:\[(\d+)\])?/.exec(param ?? "") ?? [];
-  const own = $("request").querySelector(`[data-param="${name}"]`);
-  const field = own ?? $("request").querySelector('[data-param=""]');
-  const exact = own && (param === name || (param === `${name}[${place}]` && field.querySelector("li")));
-  field.append(html("p", { id: "error", class: "error", role: "alert" }, exact || !param ? message : `${param}: ${message}`));
-  field.hidden = false;
-  field.closest("details")?.setAttribute("open", "");
-  field.querySelectorAll("li")[place]?.classList.add("faulty");
-  const input = field.querySelector("input, textarea, select");
-  input?.setAttribute("aria-invalid", "true");
-  input?.setAttribute("aria-describedby", "error");
-  input?.focus();
-  $("error").scrollIntoView({ block: "nearest" });
 }

@@ -1,9 +1,11 @@
 // Runs the form's request with its constraints and without, and shows both.
 
-import { Refusal, asCurl, call, generate } from "./api.js";
+import { Refusal, asCurl, generate } from "./api.js";
 import { $, button, html } from "./dom.js";
+import { clearError, showError } from "./errors.js";
 import { EXAMPLES } from "./examples.js";
-import { clearError, fillForm, offerModel, readRequest, showError } from "./form.js";
+import { fillForm, readRequest } from "./form.js";
+import { listModels, offerModel } from "./models.js";
 import { showChances } from "./plot.js";
 
 let running;
@@ -75,17 +77,6 @@ async function copy() {
   }
 }
 
-async function listModels() {
-  try {
-    const { data } = await (await call("v1/models")).json();
-    $("model").options[0].text = `The server's default (${data[0].id})`;
-    for (const model of data) offerModel(model.id);
-    if ($("key").hasAttribute("aria-invalid")) clearError();
-  } catch (error) {
-    showError(error);
-  }
-}
-
 for (const [title, request] of Object.entries(EXAMPLES)) {
   $("examples").append(button(title, () => (fillForm(request), run())));
 }
@@ -95,6 +86,10 @@ $("request").addEventListener("keydown", (event) => {
 });
 $("stop").addEventListener("click", () => running.abort());
 $("copy").addEventListener("click", copy);
-let typing;
-$("key").addEventListener("input", () => (clearTimeout(typing), (typing = setTimeout(listModels, 500))));
+const asked = new URLSearchParams(location.search).get("model");
+if (asked) {
+  offerModel(asked);
+  $("model").value = asked;
+  $("model").closest("details").open = true;
+}
 listModels();

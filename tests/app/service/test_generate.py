@@ -48,6 +48,13 @@ def test_a_stream_is_its_pieces_then_the_whole_response(server):
         assert "東京" in choice["text"] and "🙂" in choice["text"] and "\ufffd" not in choice["text"]
 
 
+def test_the_default_model_streams_without_being_told_to_sample(server):
+    request = {"prompt": "The weather is", "min_tokens": 6, "max_tokens": 6, "stream": True}
+    with server.stream("POST", "/generate", json=request) as reply:
+        assert len(list(events(reply))) > 3
+    assert [server.head(path).status_code for path in ("/", "/health")] == [200, 200]
+
+
 def test_beam_search_streams_only_its_result(server):
     with server.stream("POST", "/generate", json={"beams": 2, "max_tokens": 4, "stream": True}) as reply:
         whole, done = events(reply)

@@ -199,3 +199,38 @@ def test_every_constraint_is_in_the_curl_command_and_it_runs(visit, server):
     page.get_by_role("button", name="Generate").click()
     finished(page)
     assert page.text_content("#guided") == typed["prompt"] + reply["choices"][0]["text"]
+
+
+def test_the_jobs_page_starts_draws_and_cancels_a_job(visit, shoot, home, tiny_folder, tmp_path):
+    with servers.command("--model", tiny_folder, FOREWORD_API_KEY=servers.KEY) as server:
+        page = visit(server)
+        page.get_by_role("link", name="Training jobs").click()
+        expect(error_beside(page, "key")).to_contain_text("needs its API key")
+        page.keyboard.type(servers.KEY)
+        expect(page.get_by_role("status")).to_have_text("No jobs yet.")
+
+        def start(name, content, steps):
+            file = {"name": "<b>a.jsonl", "mimeType": "text/plain", "buffer": content}
+            page.get_by_label("Text to learn from").set_input_files(file)
+            page.get_by_label("The new model's name").fill(name)
+            page.get_by_label("Steps").fill(steps)
+            page.get_by_role("button", name="Start").click()
+
+        page.get_by_label("Words to avoid").fill("a\nthe")
+        start("mild", b'{"text": "One dog."}\n{"text"', "12")
+        expect(error_beside(page, "dataset")).to_contain_text("<b>a.jsonl, line 2")
+        start("mild", b'{"text": "One dog."}', "12")
+        mild = page.get_by_role("region", name="mild")
+        expect(mild).to_contain_text("succeeded", timeout=400_000)
+        expect(mild.get_by_role("img", name=re.compile("^pseudo semantic loss.*step 12"))).to_be_visible()
+        page.get_by_label("Job", exact=True).select_option("finetune")
+        start("endless", b'{"text": "One dog."}', "1000000")
+        endless = page.get_by_role("region", name="endless")
+        expect(endless.get_by_role("img", name="loss")).to_be_visible(timeout=400_000)
+        shoot(page, "jobs")
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        page.get_by_role("button", name="Cancel endless").click()
+        expect(endless).to_contain_text("cancelled")
+        mild.get_by_role("link", name="Write with it").click()
+        expect(page.locator("#model")).to_have_value("mild")

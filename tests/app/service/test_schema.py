@@ -16,7 +16,8 @@ def test_every_route_is_described_and_every_example_runs(server):
         jsonschema_rs.validate(schema | {"components": document["components"]}, value)
 
     posts = {path: item["post"] for path, item in document["paths"].items() if "post" in item}
-    assert len(posts) == 4
+    assert len(posts) == 8
+    posts = {path: operation for path, operation in posts.items() if not path.startswith("/training")}
     for path, operation in posts.items():
         takes, gives = (
             operation["requestBody"]["content"]["application/json"],
@@ -34,7 +35,7 @@ def test_every_route_is_described_and_every_example_runs(server):
                 conforms(reply.json(), gives["application/json"]["schema"])
 
 
-def test_schemathesis_finds_no_fault(tiny_folder, tmp_path):
+def test_schemathesis_finds_no_fault(tiny_folder, tmp_path, home):
     """SCHEMATHESIS_EXAMPLES makes it longer. A valid body may still be refused: it can be unsatisfiable."""
     with servers.app_around(Generator.load(tiny_folder), servers.KEY) as server:
         command = [
@@ -55,4 +56,5 @@ def test_schemathesis_finds_no_fault(tiny_folder, tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert servers.metric(server, 'requests_total{route="/generate",status="200"}') > 10
+        assert servers.metric(server, 'requests_total{route="/training/detoxify",status="202"}')
         print(done.stdout)

@@ -1,0 +1,85 @@
+"""Uploaded data. Whatever form it came in, it is kept as JSON Lines, and named by its contents."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...errors import InvalidFile, NotFound, TooLarge
+from ...evaluation.commongen_data import concepts_of
+from ...files import decoded, replacing
+from ...records import records_in, text_of
+from ...settings import home
+from ...training.corpus import texts_of
+from . import stored
+
+MOST_LINES = 1_000_000
+_ID = re.compile(r"data-[0-9a-f]{20}")
+
+
+def add(data: bytes, filename: str, column: str | None, limit: int) -> dict[str, Any]:
+    """`filename` only hints at the form, and locates errors. `limit` is on the bytes, unpacked."""
+    text = decoded(data, filename, limit)
+    if max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise TooLarge(f"{filename} has more than the limit of {MOST_LINES:,} lines")
+    lines, size, first, keyworded = list[bytes](), 0, "", True
+    for example in _examples(text, filename, column):
+        lines.append(json.dumps(example, ensure_ascii=False).encode() + b"\n")
+        first, keyworded = first or example["text"], keyworded and "concepts" in example
+        if (size := size + len(lines[-1])) > 4 * limit or len(lines) > MOST_LINES:  # a line can hold many
+            raise TooLarge(f"{filename} holds too many examples")
+    if not lines:
+        raise InvalidFile(f"{filename} holds no text")
+    content = b"".join(lines)
+    id = "data-" + hashlib.sha256(content).hexdigest()[:20]
+    with replacing(_root() / f"{id}.jsonl", "the data set") as draft:
+        draft.write_bytes(content)
+    card = {"id": id, "filename": filename, "examples": len(lines), "keywords": keyworded}
+    card |= {"first": first[:200], "created": int(time.time())}
+    stored.write(_root() / f"{id}.json", card, "the data set")  # last, since it is what makes the set exist
+    return card
+
+
+def find(id: str, param: str = "id") -> dict[str, Any]:
+    with suppress(FileNotFoundError):
+        if _ID.fullmatch(id):
+            return stored.read(_root() / f"{id}.json", f"the data set {id}", "id", "keywords", "created")
+    raise NotFound(f"no data set has the id {id[:100]!r}; POST /training/datasets gives one", param)
+
+
+def path_of(id: str, param: str) -> Path:
+    return _root() / f"{find(id, param)['id']}.jsonl"
+
+
+def listed() -> list[dict[str, Any]]:
+    """The newest first. One that cannot be read hides none of the others."""
+    cards = []
+    for path in _root().glob("data-*.json"):
+        with suppress(NotFound, InvalidFile):
+            cards.append(find(path.stem))
+    return sorted(cards, key=lambda card: -card["created"])
+
+
+def remove(id: str) -> dict[str, Any]:
+    card = find(id)
+    for suffix in (".json", ".jsonl"):
+        (_root() / f"{id}{suffix}").unlink(missing_ok=True)
+    return card
+
+
+def _root() -> Path:
+    return home() / "datasets"
+
+
+def _examples(text: str, filename: str, column: str | None) -> Iterator[dict[str, Any]]:
+    for place, record in records_in(text, filename, column):
+        more: dict[str, Any] = {}
+        if isinstance(record, dict) and (record.get("concepts") or record.get("concept_set")):
+            more["concepts"] = concepts_of(record, place)
+        prompt = None if column else text_of(record, place, "prompt")
+        for its in texts_of(record, place):
+            yield {"text": its, **more} | ({"prompt": prompt} if prompt and prompt != its else {})

@@ -1,0 +1,55 @@
+"""The process in which one job trains. It tells its worker how it fares in JSON lines, and dies with it."""
+
+import json
+import math
+import os
+import sys
+import threading
+import traceback
+from typing import Any
+
+from ...errors import ForewordError, InternalError, cause_of
+from ...files import needing_space
+from ...progress import Progress
+from .job import Job
+from .kinds import KINDS
+
+
+def main(id: str) -> None:
+    news = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # what libraries print is no news
+    threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)  # requests for text come first
+
+    def report(stage: str, done: int, total: int, note: str, /, **metrics: float) -> None:
+        finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        where = {"name": stage, "done": done, "total": total, "note": note}
+        print(json.dumps({"stage": where, "metrics": finite}), file=news)
+
+    try:
+        with needing_space("what training makes"):
+            _train(Job(id), report)
+    except ForewordError as error:
+        print(json.dumps(error.body()), file=news)
+    except Exception as error:
+        traceback.print_exc()
+        cause = InternalError(f"{type(error).__name__}: {cause_of(error)}")
+        print(json.dumps(cause.body()), file=news)
+
+
+def _train(job: Job, progress: Progress) -> None:
+    from ...training import record
+    from ...training.cluster import Cluster
+    from ...training.detoxify import detoxify
+    from ...training.distill import distill
+    from ...training.finetune import finetune
+
+    commands: dict[str, Any] = {"distill": distill, "finetune": finetune, "detoxify": detoxify}
+    record.JOB.set(job.id)
+    with Cluster() as cluster:
+        commands[job.kind](KINDS[job.kind].read(job.request).flags(), cluster, progress)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

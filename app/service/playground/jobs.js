@@ -1,0 +1,102 @@
+// Starts training jobs, and keeps a card for each up to date.
+
+import { Refusal, call } from "./api.js";
+import { curve } from "./curve.js";
+import { $, button, html } from "./dom.js";
+import { clearError, showError } from "./errors.js";
+import { listModels } from "./models.js";
+import { number, text } from "./values.js";
+
+const cards = new Map(); // by the job's id
+const json = async (...request) => (await call(...request)).json();
+const taken = (id) => !$(id).closest(".field").hidden;
+
+function say(news) {
+  if ($("status").textContent !== news) $("status").textContent = news;
+}
+
+/** Its parts are kept and filled anew, so that the focus stays where it is. */
+class Card {
+  constructor({ id, kind, request }) {
+    const cancel = () => call(`training/jobs/${id}`, { method: "DELETE" }).then(refresh, showError);
+    this.state = html("p", { class: "state" });
+    this.bar = html("progress", { max: 1, "aria-label": `Progress of ${request.name}` });
+    this.curves = html("div", { class: "curves" });
+    this.cancel = button("Cancel", cancel, { "aria-label": `Cancel ${request.name}` });
+    this.use = html("a", { href: `./?model=${encodeURIComponent(request.name)}` }, "Write with it");
+    const title = html("h2", {}, `${request.name}: ${kind} from ${request.model}`);
+    this.node = html("section", { "aria-label": request.name }, title, this.state, this.bar, this.curves, this.cancel, this.use);
+  }
+
+  async show(job) {
+    const { status, stage, error } = job;
+    const where = status === "running" && stage ? `: ${stage.name} ${stage.done}/${stage.total} ${stage.note}` : "";
+    this.state.textContent = error ? `${status}: ${error.param ? `${error.param}: ` : ""}${error.message}` : status + where;
+    this.state.classList.toggle("error", Boolean(error));
+    this.bar.value = job.progress;
+    this.cancel.hidden = this.bar.hidden = job.finished !== null;
+    this.use.hidden = !job.result;
+    const drawn = JSON.stringify([status, stage]);
+    if (this.drawn === drawn) return;
+    const { curves } = await json(`training/jobs/${job.id}`);
+    this.curves.replaceChildren(...Object.entries(curves).map(([name, points]) => curve(name, points)));
+    this.drawn = drawn;
+    if (job.result && ![...$("model").options].some(({ value }) => value === job.result.model)) listModels();
+  }
+}
+
+async function refresh() {
+  try {
+    const { data } = await json("training/jobs");
+    for (const job of data.toReversed().filter(({ id }) => !cards.has(id))) {
+      cards.set(job.id, new Card(job));
+      $("jobs").prepend(cards.get(job.id).node);
+    }
+    await Promise.all(data.map((job) => cards.get(job.id).show(job)));
+    say(data.length ? `${data.filter((job) => job.finished === null).length} of ${data.length} unfinished.` : "No jobs yet.");
+  } catch (error) {
+    say(error instanceof Refusal ? error.message : "The server cannot be reached.");
+  }
+}
+
+async function upload(id) {
+  if (!taken(id) || !$(id).files.length) return undefined;
+  const body = new FormData();
+  body.append("file", $(id).files[0]);
+  try {
+    return (await json("training/datasets", { method: "POST", body })).id;
+  } catch (error) {
+    throw new Refusal({ message: error.message, param: error.param === "key" ? "key" : id });
+  }
+}
+
+async function start() {
+  clearError();
+  $("start").disabled = true;
+  try {
+    const words = taken("words") ? $("words").value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
+    const request = { name: text("name"), model: text("model"), words: words.length ? words : undefined };
+    for (const id of ["steps", "minutes", "seed"]) request[id] = number(id);
+    for (const id of ["dataset", "prompts"]) request[id] = await upload(id);
+    await call(`training/${$("kind").value}`, { method: "POST", body: JSON.stringify(request) });
+    await refresh();
+  } catch (error) {
+    showError(error);
+  }
+  $("start").disabled = false;
+}
+
+function offerFields() {
+  for (const field of document.querySelectorAll("[data-kinds]")) field.hidden = !field.dataset.kinds.split(" ").includes($("kind").value);
+}
+
+async function watch() {
+  if (!document.hidden) await refresh();
+  setTimeout(watch, 2000);
+}
+
+$("request").addEventListener("submit", (event) => (event.preventDefault(), start()));
+$("kind").addEventListener("change", offerFields);
+offerFields();
+listModels();
+watch();

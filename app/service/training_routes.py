@@ -1,0 +1,79 @@
+"""The routes under /training."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.responses import JSONResponse
+
+from ...errors import Forbidden, ForewordError
+from ..jobs import datasets, submitting
+from ..jobs.job import Job
+from ..jobs.kinds import KINDS
+from ..jobs.queue import Queue
+from .exchange import Call, Desk
+from .policy import Policy
+from .uploads import read_upload
+
+_UPLOADS = 4  # held in memory at once
+_CANCEL_SECONDS = 10.0
+
+
+def add_training(app: FastAPI, default_model: str, desk: Desk, policy: Policy) -> None:
+    if policy.no_training:
+        return app.add_route("/training/{rest:path}", _refuse, ["GET", "POST", "DELETE"])
+    queue, checker = Queue(policy.queue), ThreadPoolExecutor(1, "foreword-upload")
+
+    def store(call: Call) -> dict[str, Any]:
+        upload = read_upload(call.body, call.content_type)
+        try:
+            return datasets.add(upload.data, upload.filename, upload.column, policy.max_upload_bytes)
+        except ForewordError as error:
+            place = f"{error.param}: " if error.param else ""
+            raise type(error)(place + error.message, "file") from error
+
+    async def upload(call: Call) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(checker, store, call)
+
+    async def submit(kind: str, call: Call) -> Any:
+        def accepted() -> JSONResponse:
+            job = submitting.submit(kind, call.json(), default_model, queue)
+            return JSONResponse(job.shown(), 202, {"Location": f"jobs/{job.id}"})
+
+        return await asyncio.to_thread(accepted)
+
+    uploads = Desk(policy.timeout, _UPLOADS, policy.max_upload_bytes, f"it takes {_UPLOADS} uploads at once")
+    app.add_route("/training/datasets", uploads.route(upload), ["POST"])
+    for kind in KINDS:
+        app.add_route(f"/training/{kind}", desk.route(partial(submit, kind)), ["POST"])
+
+    @app.get("/training/datasets")
+    def all_datasets() -> dict[str, Any]:
+        return {"object": "list", "data": datasets.listed()}
+
+    @app.get("/training/datasets/{id}")
+    def dataset(id: str) -> dict[str, Any]:
+        return datasets.find(id)
+
+    @app.delete("/training/datasets/{id}")
+    def remove(id: str) -> dict[str, Any]:
+        return submitting.remove_dataset(id)
+
+    @app.get("/training/jobs")
+    def all_jobs() -> dict[str, Any]:
+        return {"object": "list", "data": [job.shown() for job in reversed(Job.all())]}
+
+    @app.get("/training/jobs/{id}")
+    def job(id: str) -> dict[str, Any]:
+        return (found := Job(id)).shown() | {"curves": found.curves()}
+
+    @app.delete("/training/jobs/{id}")
+    def cancel(id: str) -> dict[str, Any]:
+        Job(id).cancel(_CANCEL_SECONDS)
+        return job(id)
+
+
+async def _refuse(request: Any) -> Any:
+    raise Forbidden("this server takes no training requests; see --no-training")
