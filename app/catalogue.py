@@ -22,6 +22,8 @@ def _entry(name: str) -> dict[str, Any]:
     try:
         stored = store.find(name)
         entry["base"] = stored.card.base
+        if stored.card.task:
+            entry["task"] = stored.card.task
         if card := stored.part(store.CARD):
             entry["created"] = int(card.stat().st_mtime)
         if hmm := stored.part(store.HMM):

@@ -9,6 +9,7 @@ import typer
 from typer.exceptions import TyperException
 
 from ..errors import ForewordError
+from .augment_commands import augment, predict
 from .bench_command import bench
 from .eval_commands import evaluate
 from .generate_command import generate
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, worker, distill, finetune, detoxify, bench):
+for command in (generate, serve, worker, distill, finetune, detoxify, augment, predict, bench):
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(evaluate, name="eval")

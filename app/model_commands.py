@@ -1,6 +1,6 @@
 """`foreword models`: lists, imports, converts and removes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -22,10 +22,16 @@ def list_models() -> None:
     """List the installed models. This is the default."""
     from .catalogue import catalogue
 
-    rows = [(e["id"], str(e["hmm_states"] or "-"), e.get("error") or e["base"]) for e in catalogue()]
+    rows = [(e["id"], str(e["hmm_states"] or "-"), _described(e)) for e in catalogue()]
     width = max(len(row[0]) for row in rows) if rows else 0
     for name, states, base in [("NAME", "HMM STATES", "LANGUAGE MODEL"), *rows]:
         print(f"{name:{width}}  {states:10}  {base}")
+
+
+def _described(entry: dict[str, Any]) -> str:
+    return entry.get("error") or (
+        f"none: it predicts, for {entry['task']}" if "task" in entry else entry["base"]
+    )
 
 
 @models.command("import")

@@ -28,7 +28,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
     """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
-    own = stored.part(NETWORK)
+    own = stored.writer().part(NETWORK)
     base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
     if Path(base).is_absolute() and not Path(base).is_dir():
         raise NotFound(f"the language model of {stored.name} was in {base}, and that folder is gone", "model")

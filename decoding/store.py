@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -34,6 +34,7 @@ class Card(BaseModel):
     template: str | None = None  # see template.py
     reranker: str | None = None  # the model whose probability picks among finished beams
     defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
+    task: Literal["chunking", "nli", "qa"] | None = None  # of a model that predicts, and does not write
     made_by: list[dict[str, Any]] = []  # the training steps, oldest first
 
 
@@ -45,6 +46,18 @@ class StoredModel:
 
     def part(self, name: str) -> Path | None:
         return self.folder / name if self.folder and (self.folder / name).exists() else None
+
+    def writer(self, param: str = "model") -> Self:
+        if self.card.task:
+            raise InvalidRequest(
+                f"{self.name} is for {self.card.task}, and writes no text; use predict", param
+            )
+        return self
+
+    def task(self) -> Literal["chunking", "nli", "qa"]:
+        if not self.card.task:
+            raise InvalidRequest(f"{self.name} writes text; predict takes a model that augment made", "model")
+        return self.card.task
 
 
 def installed() -> dict[str, Path]:

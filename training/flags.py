@@ -1,5 +1,6 @@
 """What each training command is asked. `settled` checks it and fills in the defaults, without torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,10 +11,17 @@ from ..decoding import store
 from ..decoding.template import DEFAULT_TEMPLATE, check_template
 from ..errors import InvalidRequest, TooComplex
 from ..hmm.recipe import Recipe
+from .tasks.examples import TaskName
 
 TOKENS, GROUP_SIZE = 500_000, 4
 MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix
 TUNING_STEPS, DETOXIFYING_STEPS, RANK = 800, 100, 8
+EMBEDDINGS = "distilbert/distilbert-base-uncased"
+_TASK_DEFAULTS = {
+    "chunking": {"epochs": 30, "hidden": 100, "batch_size": 16, "learning_rate": 3e-3},
+    "nli": {"epochs": 12, "hidden": 50, "batch_size": 32, "learning_rate": 1e-3},
+    "qa": {"epochs": 8, "hidden": 50, "batch_size": 32, "learning_rate": 2e-3},
+}
 
 
 @dataclass(frozen=True)
@@ -116,6 +124,57 @@ class Detoxifying:
             rank=_rank(self.full, self.rank),
             steps=self.steps or (None if self.minutes else DETOXIFYING_STEPS),
             learning_rate=self.learning_rate or (2e-5 if self.full else 5e-4),
+        )
+
+
+@dataclass(frozen=True)
+class Augmenting:
+    """The flags of `foreword augment`."""
+
+    task: TaskName
+    name: str
+    data: Path
+    test: Path | None = None
+    fraction: float | None = None
+    full_size: int | None = None
+    limit: int | None = None
+    rules: Path | None = None
+    use: Sequence[str] = ()
+    rho_scale: Sequence[float] = (1.0,)
+    related: Sequence[Path] = ()
+    no_wordnet: bool = False
+    model: str | None = None
+    vectors: Path | None = None
+    contextual: bool = False
+    crf: bool = False
+    hidden: int | None = None
+    epochs: float | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    seeds: int = 1
+    seed: int = 0
+
+    def settled(self) -> Self:
+        if self.steps and self.epochs:
+            raise InvalidRequest("give either this or steps", "epochs")
+        if self.fraction is not None and not 0 < self.fraction <= 1:
+            raise InvalidRequest("must be above 0 and at most 1; 5% is 0.05", "fraction")
+        if not self.rho_scale or not all(0 < scale <= 1e3 for scale in self.rho_scale):
+            raise InvalidRequest("each must be above 0, and at most 1,000", "rho_scale")
+        if self.crf and self.task != "chunking":
+            raise InvalidRequest("applies only to chunking", "crf")
+        if self.related and self.task == "chunking":
+            raise InvalidRequest("applies only to nli and qa", "related")
+        if self.model and self.vectors and not self.contextual:
+            raise InvalidRequest("has no use beside --vectors, unless with --contextual", "model")
+        defaults = _TASK_DEFAULTS[self.task] | ({"epochs": None} if self.steps else {})
+        return replace(
+            self,
+            model=self.model or (EMBEDDINGS if self.contextual or not self.vectors else None),
+            rho_scale=tuple(dict.fromkeys(self.rho_scale)),
+            **{name: getattr(self, name) or default for name, default in defaults.items()},
         )
 
 

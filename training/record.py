@@ -21,11 +21,12 @@ def record(
 ) -> dict[str, Any]:
     """An entry of a card's `made_by`. The command spells out every setting, since defaults may change."""
     words = ["foreword", *command.split(), *arguments]
-    for name, value in flags.items():
-        if value is not None and value is not False:
-            words.append("--" + name.replace("_", "-"))
-            if value is not True:
-                words.append(value.name if isinstance(value, Path) else str(value))
+    for name, given in flags.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                words.append("--" + name.replace("_", "-"))
+                if value is not True:
+                    words.append(value.name if isinstance(value, Path) else str(value))
     return {
         "command": shlex.join(words),
         "data": data,

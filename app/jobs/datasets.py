@@ -15,6 +15,7 @@ from ...files import decoded, replacing
 from ...records import records_in, text_of
 from ...settings import home
 from ...training.corpus import texts_of
+from ...training.tasks.examples import TaskName, examples_in, task_of
 from . import stored
 
 MOST_LINES = 1_000_000
@@ -27,7 +28,8 @@ def add(data: bytes, filename: str, column: str | None, limit: int) -> dict[str,
     if max(text.count("\n"), text.count("\r")) > MOST_LINES:
         raise TooLarge(f"{filename} has more than the limit of {MOST_LINES:,} lines")
     lines, size, first, keyworded = list[bytes](), 0, "", True
-    for example in _examples(text, filename, column):
+    task = None if column else task_of(text, filename)
+    for example in _labelled(task, text, filename) if task else _examples(text, filename, column):
         lines.append(json.dumps(example, ensure_ascii=False).encode() + b"\n")
         first, keyworded = first or example["text"], keyworded and "concepts" in example
         if (size := size + len(lines[-1])) > 4 * limit or len(lines) > MOST_LINES:  # a line can hold many
@@ -39,7 +41,7 @@ def add(data: bytes, filename: str, column: str | None, limit: int) -> dict[str,
     with replacing(_root() / f"{id}.jsonl", "the data set") as draft:
         draft.write_bytes(content)
     card = {"id": id, "filename": filename, "examples": len(lines), "keywords": keyworded}
-    card |= {"first": first[:200], "created": int(time.time())}
+    card |= {"first": first[:200], "created": int(time.time())} | ({"task": task} if task else {})
     stored.write(_root() / f"{id}.json", card, "the data set")  # last, since it is what makes the set exist
     return card
 
@@ -73,6 +75,15 @@ def remove(id: str) -> dict[str, Any]:
 
 def _root() -> Path:
     return home() / "datasets"
+
+
+def _labelled(task: TaskName, text: str, filename: str) -> Iterator[dict[str, Any]]:
+    """Each gets a `text` too, so that the set serves any kind of job."""
+    for example in examples_in(task, text, filename):
+        parts = example.get("words") or [
+            example[name] for name in ("premise", "hypothesis", "question") if name in example
+        ]
+        yield example | {"text": " ".join(parts)}
 
 
 def _examples(text: str, filename: str, column: str | None) -> Iterator[dict[str, Any]]:

@@ -127,13 +127,13 @@ class Job:
                     self.end("cancelled")
 
     def shown(self) -> dict[str, Any]:
-        """As a client sees it. The list of words may be long, and is left out."""
+        """As a client sees it. Lists of words may be long, and are left out."""
         if (state := self.state())["status"] == "running":
             with self.held() as abandoned:
                 if abandoned and (state := self.state())["status"] == "running":
                     state["status"] = "queued"
         del state["crashes"]
-        request = {name: value for name, value in self.request.items() if name != "words"}
+        request = {name: value for name, value in self.request.items() if name not in ("words", "related")}
         return {"id": self.id, "kind": self.kind, "request": request, "created": self.created, **state}
 
     def curves(self) -> dict[str, list[tuple[int, float]]]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -13,8 +13,12 @@ from ...errors import InvalidRequest
 from ...fields import Fields, check_text
 from ...files import replacing
 from ...settings import home
-from ...training.flags import Detoxifying, Distilling, Tuning, ban_of
+from ...training.flags import Augmenting, Detoxifying, Distilling, Tuning, ban_of
+from ...training.tasks.examples import TaskName
+from ...training.tasks.splits import published_size
 from . import datasets
+
+DATA_FIELDS = ("dataset", "prompts", "test")  # which hold a data set's id
 
 
 class Training(Fields):
@@ -36,7 +40,7 @@ class Training(Fields):
         for name, value in given.items():
             if isinstance(value, str):
                 check_text(value, name)
-            if name in ("dataset", "prompts"):
+            if name in DATA_FIELDS:
                 given[name] = datasets.path_of(value, name)
         return {renamed.get(name, name): value for name, value in given.items()}
 
@@ -77,7 +81,7 @@ class Finetune(_Descent):
         if self.keywords and not datasets.find(self.dataset, "dataset")["keywords"]:
             raise InvalidRequest("with keywords, every example needs 'concepts'", "dataset")
         if self.reranker is not None:
-            store.find_installed(self.reranker, "reranker")
+            store.find_installed(self.reranker, "reranker").writer("reranker")
         return Tuning(**self._given(dataset="data")).settled()
 
 
@@ -93,15 +97,68 @@ class Detoxify(_Descent):
         return replace(flags, words=_list_file(self.words) if self.words else None)
 
 
-KINDS: dict[str, type[Training]] = {"distill": Distill, "finetune": Finetune, "detoxify": Detoxify}
+class Augment(Training):
+    STAGES: ClassVar = {"training": (0, 1)}
+
+    task: TaskName | None = None
+    test: str | None = None
+    fraction: float | None = Field(None, gt=0, le=1)
+    full_size: int | None = Field(None, ge=1, le=10**12)
+    limit: int | None = Field(None, ge=1, le=10**12)
+    rules: str | None = Field(None, max_length=20_000)
+    use: list[str] | None = Field(None, max_length=100)
+    rho_scale: list[float] | None = Field(None, min_length=1, max_length=20)
+    related: list[Annotated[list[str], Field(min_length=2, max_length=2)]] | None = Field(None, min_length=1)
+    no_wordnet: bool | None = None
+    contextual: bool | None = None
+    crf: bool | None = None
+    hidden: int | None = Field(None, ge=1, le=2048)
+    epochs: float | None = Field(None, ge=1e-6, le=1e6)
+    batch_size: int | None = Field(None, ge=1, le=1024)
+    learning_rate: float | None = Field(None, ge=1e-9, le=1)
+    seeds: int | None = Field(None, ge=1, le=100)
+
+    def flags(self) -> Augmenting:
+        from ...training.tasks.rulebook import Rulebook
+
+        if self.dataset is None:
+            raise InvalidRequest("is required; POST /training/datasets gives an id", "dataset")
+        cards = {name: datasets.find(id, name) for name in ("dataset", "test") if (id := getattr(self, name))}
+        given = self._given(dataset="data")
+        task = given.setdefault("task", cards.get("dataset", {}).get("task"))
+        for name, card in cards.items():
+            if not task or card.get("task") != task:
+                held = f"data for {card['task']}" if "task" in card else "text with no labels"
+                raise InvalidRequest(f"holds {held}, not data for {task or 'chunking, nli or qa'}", name)
+        if any(check_text(word, "related").split() != [word] for pair in self.related or [] for word in pair):
+            raise InvalidRequest("each pair must be two single words", "related")
+        Rulebook.of(task, self.rules, [check_text(name, "use") for name in self.use or []]).rules(1)
+        given.setdefault("full_size", published_size(cards["dataset"]["filename"]))
+        flags = Augmenting(**given).settled()
+        pairs = "".join(f"{first}\t{second}\n" for first, second in self.related or [])
+        related = [_kept("related", ".tsv", pairs)] if pairs else []
+        return replace(
+            flags, rules=_kept("rules", ".rules", self.rules) if self.rules else None, related=related
+        )
+
+
+KINDS: dict[str, type[Training]] = {
+    "distill": Distill,
+    "finetune": Finetune,
+    "detoxify": Detoxify,
+    "augment": Augment,
+}
 
 
 def _list_file(words: list[str]) -> Path:
-    """Named by its contents, so that the same request finds the checkpoint of an earlier job."""
     ban_of(words)
-    content = "".join(json.dumps({"word": word}) + "\n" for word in words).encode()
-    path = home() / "lists" / f"words-{hashlib.sha256(content).hexdigest()[:20]}.jsonl"
+    return _kept("words", ".jsonl", "".join(json.dumps({"word": word}) + "\n" for word in words))
+
+
+def _kept(what: str, suffix: str, text: str) -> Path:
+    """Named by its contents, so that the same request finds the checkpoint of an earlier job."""
+    path = home() / "lists" / f"{what}-{hashlib.sha256(text.encode()).hexdigest()[:20]}{suffix}"
     if not path.exists():
-        with replacing(path, "the words") as draft:
-            draft.write_bytes(content)
+        with replacing(path, f"the {what}") as draft:
+            draft.write_bytes(text.encode())
     return path

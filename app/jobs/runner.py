@@ -40,12 +40,18 @@ def main(id: str) -> None:
 
 def _train(job: Job, progress: Progress) -> None:
     from ...training import record
+    from ...training.augment import augment
     from ...training.cluster import Cluster
     from ...training.detoxify import detoxify
     from ...training.distill import distill
     from ...training.finetune import finetune
 
-    commands: dict[str, Any] = {"distill": distill, "finetune": finetune, "detoxify": detoxify}
+    commands: dict[str, Any] = {
+        "distill": distill,
+        "finetune": finetune,
+        "detoxify": detoxify,
+        "augment": augment,
+    }
     record.JOB.set(job.id)
     with Cluster() as cluster:
         commands[job.kind](KINDS[job.kind].read(job.request).flags(), cluster, progress)

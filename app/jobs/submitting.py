@@ -12,7 +12,7 @@ from ...errors import Conflict, Overloaded
 from ...files import needing_space
 from . import datasets
 from .job import Job, root
-from .kinds import KINDS
+from .kinds import DATA_FIELDS, KINDS
 from .queue import Queue
 
 MOST_UNFINISHED = 100
@@ -20,10 +20,10 @@ MOST_UNFINISHED = 100
 
 def submit(kind: str, body: Any, default_model: str, queue: Queue) -> Job:
     request = KINDS[kind].read(body)
-    if request.model in (None, default_model):
+    if request.model not in (None, default_model):
+        store.find_installed(request.model or "").writer()  # a client never names a path or a hub model
+    elif kind != "augment":  # whose default is the command's
         request = request.model_copy(update={"model": default_model})
-    else:
-        store.find_installed(request.model or "")  # a client never names a path or a hub model
     store.check_name_is_free(request.name)
     with _unfinished() as jobs:
         request.flags()
@@ -45,7 +45,7 @@ def remove_dataset(id: str) -> dict[str, Any]:
     datasets.find(id)
     with _unfinished() as jobs:
         for job in jobs:
-            if id in (job.request.get("dataset"), job.request.get("prompts")):
+            if id in map(job.request.get, DATA_FIELDS):
                 raise Conflict(f"{job.id} needs this data set; wait for it, or cancel it", "id")
         return datasets.remove(id)
 

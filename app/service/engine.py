@@ -21,7 +21,7 @@ _OTHER_MODELS_KEPT = 2
 
 class Engine:
     def __init__(self, model: str, device: str | None = None, backend: Any = None) -> None:
-        self.model, self._options = model, {"device": device, "backend": backend}
+        self.model, self.device, self._backend = model, device, backend
         self.scheduler: Any = None  # once it is ready
         self._default: Any = None
         self._others, self._loading = lru_cache(_OTHER_MODELS_KEPT)(self._load_aside), threading.Lock()
@@ -77,7 +77,7 @@ class Engine:
         if name is None or name == self.model:
             self.check_ready()
             return self._default
-        folder = store.find_installed(name).folder  # a client never names a path or a hub model
+        folder = store.find_installed(name).writer().folder  # a client never names a path or a hub model
         self.check_ready()
         made = folder and (folder / store.CARD).stat().st_mtime_ns  # a name can be freed and used again
 
@@ -94,4 +94,4 @@ class Engine:
     def _load(self, name: str) -> Any:
         from ...decoding import Generator
 
-        return Generator.load(name, **self._options)
+        return Generator.load(name, device=self.device, backend=self._backend)

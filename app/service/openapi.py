@@ -75,6 +75,9 @@ def document() -> dict[str, Any]:
                 _json("Report"),
                 satisfied=_WINTER | {"text": " mild this winter by the lake."},
             ),
+            "/predict": _post(
+                "predict", "Run a model that augment made", "PredictRequest", _json("Predictions")
+            ),
             "/v1/models": _get("models", "The models that clients may choose", _json("Models"), 401),
             "/v1/models/{model}": _get("model", "One of them", _json("Model"), 401, 404)
             | {"parameters": [model]},
@@ -113,6 +116,7 @@ def _training() -> Schema:
         "/training/detoxify": start(
             "detoxify", "Teach a model to avoid words", mild={"name": "mild", "words": ["damn", "hell"]}
         ),
+        "/training/augment": start("augment", "Train a network with and without logical rules"),
         "/training/jobs": {"get": of("jobs", "All jobs, the newest first, without curves", "Jobs")},
         "/training/jobs/{id}": by_id
         | {

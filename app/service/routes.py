@@ -22,6 +22,7 @@ from .metrics import Metrics
 from .openai_requests import Order, read_chat, read_completion
 from .openapi import document
 from .policy import Policy
+from .predicting import Predicting
 from .reporting import Reporting, routing_error
 from .training_routes import add_training
 
@@ -42,6 +43,7 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
     why_full = f"--max-requests is {policy.max_requests}"
     desk, metrics = Desk(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full), Metrics()
     _add_writing(app, engine, desk)
+    app.add_route("/predict", desk.route(Predicting(engine.device).answer), ["POST"])
     _add_status(app, engine, desk, metrics)
     add_training(app, engine.model, desk, policy)
     _add_playground(app)

@@ -1,6 +1,6 @@
 """JSON Schemas of the bodies. Field names and bounds come from the classes that read them."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
@@ -10,13 +10,16 @@ from ...constraints.parse import ConstraintFields, KeywordFields, RangeFields
 from ...decoding import Response
 from ...decoding.request import MAX_STOPS, Request
 from ...fields import Fields
+from ...training.tasks.examples import LABELS, TaskName
 from ..jobs.job import STATUSES
 from ..jobs.kinds import KINDS
 from .checking import CheckRequest
 from .openai_requests import ChatMessage, ChatRequest, CompletionRequest, StreamOptions, TextPart
+from .predicting import MOST_INPUTS, Input, PredictRequest
 
 Schema = dict[str, Any]
 _TEXT, _INTEGER, _NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
+_TASK = {"enum": list(get_args(TaskName))}
 _PHRASE = {"type": "string", "minLength": 1}
 _MEANINGS = {
     "model": "An entry of /v1/models. Default: the first.",
@@ -41,8 +44,11 @@ _MEANINGS = {
 }
 _TRAINING_MEANINGS = {
     "name": "The new model's.",
-    "model": "The model to start from: an entry of /v1/models. Default: the first.",
-    "dataset": "A data set's id. finetune needs one.",
+    "model": "The model to start from: an entry of /v1/models. Default: the first; for augment, DistilBERT.",
+    "dataset": "A data set's id. finetune and augment need one.",
+    "test": "A data set's id. Default: a tenth of dataset.",
+    "rules": "The rules' text. Default: the paper's.",
+    "related": "Pairs of related words, beside those of the worker's WordNet.",
     "prompts": "A data set's id.",
     "steps": "Of gradient descent; for distill, passes of EM.",
     "minutes": "A time budget.",
@@ -56,7 +62,14 @@ def ref(name: str) -> Schema:
 
 
 def components() -> dict[str, Schema]:
-    return {**_constraints(), **_requests(), **_replies(), **_openai_replies(), **_training()}
+    return {
+        **_constraints(),
+        **_requests(),
+        **_replies(),
+        **_openai_replies(),
+        **_training(),
+        **_predicting(),
+    }
 
 
 def _either(*options: Schema) -> Schema:
@@ -133,7 +146,8 @@ def _replies() -> dict[str, Schema]:
         "Health": _object(status={"const": "ok"}),
         "Models": _object(object={"const": "list"}, data=_list(ref("Model"))),
         "Model": _object(
-            ("base", "error"),
+            ("base", "error", "task"),
+            task=_TASK,
             **dict.fromkeys(("id", "owned_by", "base", "error"), _TEXT),
             object={"const": "model"},
             created=_INTEGER,
@@ -173,6 +187,22 @@ def _openai_replies() -> dict[str, Schema]:
     }
 
 
+def _predicting() -> dict[str, Schema]:
+    number, inputs = (
+        {"type": "number"},
+        _list(_either(_TEXT, _read_by(Input, {})), minItems=1, maxItems=MOST_INPUTS),
+    )
+    prediction = _either(
+        _object(words=_list(_TEXT), tags=_list(_TEXT)),
+        _object(label={"enum": list(LABELS)}, probabilities=_object((), **dict.fromkeys(LABELS, number))),
+        _object(answer=_TEXT, start=_INTEGER, end=_INTEGER, probability=number),
+    )
+    return {
+        "PredictRequest": _read_by(PredictRequest, {"model": "One that augment made."}, inputs=inputs),
+        "Predictions": _object(model=_TEXT, task=_TASK, predictions=_list(prediction)),
+    }
+
+
 def _training() -> dict[str, Schema]:
     number = {"type": "number"}
     numbers, moment = {"type": "object", "additionalProperties": number}, _either(number, _NULL)
@@ -196,6 +226,8 @@ def _training() -> dict[str, Schema]:
         **{f"{kind.title()}Request": _read_by(fields, _TRAINING_MEANINGS) for kind, fields in KINDS.items()},
         "Upload": _object(("column",), file=_TEXT | {"format": "binary"}, column=_TEXT),
         "Dataset": _object(
+            ("task",),
+            task=_TASK,
             **dict.fromkeys(("id", "filename", "first"), _TEXT),
             examples=_INTEGER,
             keywords={"type": "boolean"},

@@ -11,6 +11,8 @@ const cards = new Map(); // by the job's id
 const json = async (...request) => (await call(...request)).json();
 const taken = (id) => !$(id).closest(".field").hidden;
 
+const scores = ({ baseline, augmented } = {}) => (baseline === undefined ? "" : `: ${augmented.toFixed(1)} with the rules, ${baseline.toFixed(1)} without`);
+
 function say(news) {
   if ($("status").textContent !== news) $("status").textContent = news;
 }
@@ -24,18 +26,18 @@ class Card {
     this.curves = html("div", { class: "curves" });
     this.cancel = button("Cancel", cancel, { "aria-label": `Cancel ${request.name}` });
     this.use = html("a", { href: `./?model=${encodeURIComponent(request.name)}` }, "Write with it");
-    const title = html("h2", {}, `${request.name}: ${kind} from ${request.model}`);
+    const title = html("h2", {}, `${request.name}: ${kind} ${request.task ? `for ${request.task}` : `from ${request.model}`}`);
     this.node = html("section", { "aria-label": request.name }, title, this.state, this.bar, this.curves, this.cancel, this.use);
   }
 
   async show(job) {
     const { status, stage, error } = job;
     const where = status === "running" && stage ? `: ${stage.name} ${stage.done}/${stage.total} ${stage.note}` : "";
-    this.state.textContent = error ? `${status}: ${error.param ? `${error.param}: ` : ""}${error.message}` : status + where;
+    this.state.textContent = error ? `${status}: ${error.param ? `${error.param}: ` : ""}${error.message}` : status + where + scores(job.result?.metrics);
     this.state.classList.toggle("error", Boolean(error));
     this.bar.value = job.progress;
     this.cancel.hidden = this.bar.hidden = job.finished !== null;
-    this.use.hidden = !job.result;
+    this.use.hidden = !job.result || job.kind === "augment";
     const drawn = JSON.stringify([status, stage]);
     if (this.drawn === drawn) return;
     const { curves } = await json(`training/jobs/${job.id}`);

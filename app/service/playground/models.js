@@ -12,7 +12,7 @@ export async function listModels() {
   try {
     const { data } = await (await call("v1/models")).json();
     $("model").options[0].text = `The server's default (${data[0].id})`;
-    for (const model of data) offerModel(model.id);
+    for (const model of data.filter(({ task }) => !task)) offerModel(model.id);
     if ($("key").hasAttribute("aria-invalid")) clearError();
   } catch (error) {
     showError(error);

@@ -16,8 +16,10 @@ def test_every_route_is_described_and_every_example_runs(server):
         jsonschema_rs.validate(schema | {"components": document["components"]}, value)
 
     posts = {path: item["post"] for path, item in document["paths"].items() if "post" in item}
-    assert len(posts) == 8
-    posts = {path: operation for path, operation in posts.items() if not path.startswith("/training")}
+    assert len(posts) == 10
+    posts = {
+        path: operation for path, operation in posts.items() if not path.startswith(("/training", "/predict"))
+    }
     for path, operation in posts.items():
         takes, gives = (
             operation["requestBody"]["content"]["application/json"],

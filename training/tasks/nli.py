@@ -1,0 +1,79 @@
+"""Natural language inference: decomposable attention (Parikh et al., 2016) over a BiLSTM."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...logic import Given, Neuron
+from .base import Row, Shape, TaskNetwork, alignment_facts
+from .examples import LABELS, Example
+from .layers import BiLSTM, Dropout, masked
+from .relatedness import Relatedness
+from .words import words_of
+
+_DROPOUT = 0.2
+
+
+class DecomposableAttention(TaskNetwork):
+    METRIC = "accuracy"
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        size = 2 * shape.hidden
+        self.dropout, self.encoder = Dropout(_DROPOUT), BiLSTM(shape.width, shape.hidden)
+        self.attend, self.compare, self.aggregate = (_two_layers(n * size, size) for n in (1, 2, 2))
+        self.over_hypothesis, self.over_premise = nn.Softmax(2), nn.Softmax(1)
+        self.label = nn.Linear(size, len(LABELS))
+
+    def forward(
+        self, premise: Tensor, in_premise: Tensor, hypothesis: Tensor, in_hypothesis: Tensor
+    ) -> Tensor:
+        """[B, 3]."""
+        p, h = (
+            self.encoder(self.dropout(premise), in_premise),
+            self.encoder(self.dropout(hypothesis), in_hypothesis),
+        )
+        scores = masked(self.attend(p) @ self.attend(h).mT, in_premise[:, :, None] & in_hypothesis[:, None])
+        sides = (
+            (p, self.over_hypothesis(scores) @ h, in_premise),
+            (h, self.over_premise(scores).mT @ p, in_hypothesis),
+        )
+        sums = [
+            (self.compare(torch.cat([own, other], 2)) * real[..., None]).sum(1) for own, other, real in sides
+        ]
+        return self.label(self.aggregate(torch.cat(sums, 1)))
+
+    @staticmethod
+    def row(example: Example, related: Relatedness) -> Row:
+        premise, hypothesis = words_of(example["premise"]), words_of(example["hypothesis"])
+        return Row(example, (premise, hypothesis), alignment_facts(premise, hypothesis, related, "PH"))
+
+    def predicates(self) -> dict[str, Neuron | Given]:
+        return {
+            "A": Neuron("over_hypothesis", mask="pairs"),
+            "B": Neuron("over_premise", mask="pairs"),
+            "Y": Neuron("label", "softmax", labels=LABELS),
+            **{"K": Given(mask="pairs"), "C": Given()},
+            **{"P": Given(mask="in_premise"), "H": Given(mask="in_hypothesis")},
+        }
+
+    def loss(self, scores: Tensor, rows: Sequence[Row]) -> Tensor:
+        gold = torch.tensor([LABELS.index(row.example["label"]) for row in rows], device=scores.device)
+        return nn.functional.cross_entropy(scores, gold)
+
+    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[dict[str, Any]]:
+        return [
+            {"label": LABELS[its.index(max(its))], "probabilities": dict(zip(LABELS, its, strict=True))}
+            for its in scores.softmax(1).tolist()
+        ]
+
+    @staticmethod
+    def marks(prediction: dict[str, Any], example: Example) -> list[float]:
+        return [prediction["label"] == example["label"]]
+
+
+def _two_layers(inputs: int, size: int) -> nn.Module:
+    first, second = nn.Linear(inputs, size), nn.Linear(size, size)
+    return nn.Sequential(Dropout(_DROPOUT), first, nn.ReLU(), Dropout(_DROPOUT), second, nn.ReLU())
