@@ -86,15 +86,15 @@ def intercept(
                 visit(scores) if at == int(neuron.item) % len(output) else it for at, it in enumerate(output)
             ]
             return getattr(output, "_make", tuple)(items)
-        output[list(output)[neuron.item] if _by_number(output, neuron.item) else neuron.item] = visit(scores)
+        output[_key(output, neuron.item)] = visit(scores)
         return output
 
     return module.register_forward_hook(after)
 
 
-def _by_number(output: Any, item: int | str) -> bool:
+def _key(output: Any, item: Any) -> Any:
     """A Hugging Face output is read by position too, but written by name alone."""
-    return isinstance(output, Mapping) and item not in output
+    return list(output)[item] if isinstance(output, Mapping) and item not in output else item
 
 
 def truth_of(neuron: Neuron, scores: Tensor, mask: Tensor | None) -> Tensor:

@@ -123,9 +123,10 @@ class Augment(Training):
 
         if self.dataset is None:
             raise InvalidRequest("is required; POST /training/datasets gives an id", "dataset")
-        cards = {name: datasets.find(id, name) for name in ("dataset", "test") if (id := getattr(self, name))}
+        ids = {"dataset": self.dataset, "test": self.test}
+        cards = {name: datasets.find(id, name) for name, id in ids.items() if id is not None}
         given = self._given(dataset="data")
-        task = given.setdefault("task", cards.get("dataset", {}).get("task"))
+        task = given.setdefault("task", cards["dataset"].get("task", ""))
         for name, card in cards.items():
             if not task or card.get("task") != task:
                 held = f"data for {card['task']}" if "task" in card else "text with no labels"

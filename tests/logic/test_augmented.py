@@ -3,6 +3,7 @@
 import copy
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -159,3 +160,21 @@ def test_a_bad_binding_is_named_and_leaves_no_hook(neuron, given, message):
     with pytest.raises(InvalidRequest, match=message):
         Augmented(network, "forall i: K[i] -> A'[i]", {"A": neuron, "K": Given()})(X, **given)
     assert not any(module._forward_hooks or module._forward_pre_hooks for module in network.modules())
+
+
+def test_the_example_in_the_docs_runs():
+    page = (Path(__file__).parents[2] / "docs/rules.md").read_text(encoding="utf-8")
+    code, names = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {}
+    exec(code, names)
+    assert len(code.splitlines()) <= 10
+    network, batch = names["network"], names["batch"]
+    plain, label = network(**batch).logits, network.config.label2id
+    person = (
+        plain.softmax(2)[:, :-1, [label["B-PER"], label["I-PER"]]].sum(2) * batch["attention_mask"][:, 1:]
+    )
+    expected = plain.clone()
+    expected[:, 1:, [label["I-LOC"], label["I-ORG"]]] -= 4 * person[..., None]
+    assert person.max() > 0.9
+    torch.testing.assert_close(names["logits"], expected)
+    tags = torch.full_like(batch["input_ids"], label["I-LOC"])
+    assert names["model"](**batch, labels=tags).loss > network(**batch, labels=tags).loss

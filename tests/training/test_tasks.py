@@ -32,7 +32,7 @@ ASKED = {"context": "A dog ran.", "question": "Who?", "answers": [{"text": "dog"
         ),
         ("chunking", "dogs NNS B-NP\n\n\n", {"words": ["dogs"], "pos": ["NNS"], "tags": ["B-NP"]}),
         ("chunking", '{"tokens": ["a"], "chunk_tags": ["O"]}', {"words": ["a"], "tags": ["O"]}),
-        ("nli", 'Premise;Hypothesis;Label\n"He said ""hi"", twice.";He spoke.;0\nx;y;-1\n', PAIR),
+        ("nli", 'My pairs\n\nPremise;Hypothesis;Label\n"He said ""hi"", twice.";He spoke.;0\nx;y;-1\n', PAIR),
         ("nli", 'gold_label\tsentence1\tsentence2\nentailment\tHe said "hi", twice.\tHe spoke.', PAIR),
         ("nli", json.dumps([PAIR], indent=2), PAIR),
         ("qa", json.dumps(ASKED | {"answers": {"text": ["dog"], "answer_start": [2]}}), ASKED),
@@ -84,7 +84,7 @@ def test_related_words_from_each_source(tmp_path):
     (edges / "b").write_text(
         "IsA\tPoodle\tdog\nIsA\tdog\tgood boy\n/a/x\t/r/Synonym\t/c/en/big/a\t/c/en/large\t{}\n"
     )
-    (edges / "c").write_text("# mine\nsea, lake\n/a/x\t/r/Synonym\t/c/fr/chat\t/c/en/cat\t{}\n")
+    (edges / "c").write_text("# mine\nsea, lake,\n/a/x\t/r/Synonym\t/c/fr/chat\t/c/en/cat\t{}\n")
     (wordnet := tmp_path / "dict").mkdir()
     for part in ("verb", "adj", "adv"):
         (wordnet / f"data.{part}").touch()

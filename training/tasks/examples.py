@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, Literal
 
 from ...errors import InvalidFile, InvalidRequest
@@ -21,6 +22,7 @@ TaskName = Literal["chunking", "nli", "qa"]
 LABELS = ("entailment", "neutral", "contradiction")  # Hugging Face's copies number them so
 MOST_WORDS = 1_000  # of a text, counted by white space
 _TAG = re.compile(r"O|[BIESLU]-\S+")
+_HEADER = re.compile(r'(^|[\t,;])[" ]*(hypothesis|sentence2|question)[" ]*($|[\t,;])', re.IGNORECASE)
 _NAMES = {"tokens": "words", "chunk_tags": "tags", "ner_tags": "tags", "pos_tags": "pos"}
 _NAMES |= {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}
 _FIELDS: dict[TaskName, set[str]] = {
@@ -115,7 +117,9 @@ def _tags(record: Example, example: Example) -> Example:
 
 
 def _label(record: Example, example: Example) -> Example:
-    label = str(record.get("label")).strip().lower()
+    if record.get("label") is None:
+        raise InvalidRequest("is required", "label")
+    label = str(record["label"]).strip().lower()
     label = {"0": LABELS[0], "1": LABELS[1], "2": LABELS[2]}.get(label, label)
     if label not in (*LABELS, "-", "-1"):
         raise InvalidRequest(f"must be {', '.join(LABELS)}, or 0, 1, 2, not {label[:30]!r}", "label")
@@ -162,7 +166,7 @@ def _records(text: str, name: str, columns: bool = False, sniffing: bool = False
     elif columns or (sniffing and _has_tags(lines)):
         yield from _conll(text, name)
     else:
-        yield from _table(text, name, lines[0][1])
+        yield from _table(text, name, lines)
 
 
 def _has_tags(lines: list[tuple[int, str]]) -> bool:
@@ -196,16 +200,18 @@ def _conll(text: str, name: str) -> Iterator[Record]:
             rows = []
 
 
-def _table(text: str, name: str, header: str) -> Iterator[Record]:
+def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Record]:
+    """The header may come after a few lines of title."""
+    top, header = next((line for line in filled[:6] if _HEADER.search(line[1])), filled[0])
     delimiter = max("\t,;", key=header.count)
     plain = delimiter == "\t" and "sentence1_parse" in header  # SNLI's own, whose quotation marks are text
-    lines = (line.lstrip("\ufeff") for line in io.StringIO(text, newline=None))
+    lines = (line.lstrip("\ufeff") for line in islice(io.StringIO(text, newline=None), top - 1, None))
     quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
-    names, first = list[str](), 1
+    names, first = list[str](), top
     try:
         for cells in reader:
-            place, first = f"{name}, line {first}", reader.line_num + 1
+            place, first = f"{name}, line {first}", reader.line_num + top
             if cells == names or not any(cell.strip() for cell in cells):
                 continue
             if any(cell.strip() for cell in cells[len(names) :]) and names:

@@ -65,7 +65,7 @@ def read_pairs(path: Path) -> list[Pair]:
 
 def _edges(path: Path) -> Iterator[Pair]:
     for number, line in read_lines(path):
-        if line.startswith("#"):
+        if not (line := line.rstrip(",;")) or line.startswith("#"):
             continue
         delimiter = (
             "\t" if "\t" in line else None if "/r/" in line else next((c for c in ",;" if c in line), None)
