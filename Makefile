@@ -14,7 +14,7 @@ $(VENV)/kernels: $(VENV)/installed $(wildcard cpu/*.py hmm/sparse_*.py) constrai
 $(VENV)/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foreword needs Python 3.11 or later; set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --disable-pip-version-check --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/python -m pip install --disable-pip-version-check --no-compile --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 serve: install
