@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# pip makes no bytecode here, so the first import must be free to.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install serve test lint lock
 
 install: $(VENV)/installed $(VENV)/kernels
@@ -21,7 +24,7 @@ serve: install
 	$(BIN)/foreword serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -109,7 +109,9 @@ async def routing_error(request: Any, cause: Any) -> Response:
     reply = error_reply(kind(f"{request.method} {request.scope['path'][:200]}: {cause.detail}"))
     record_of(request.scope).details["error"] = kind.code
     reply.status_code = cause.status_code
-    reply.headers.update(cause.headers or {})
+    if cause.status_code == 405:  # Starlette would name only the methods of the first route with this path
+        routes = [route for route in request.app.routes if route.matches(request.scope)[0] != Match.NONE]
+        reply.headers["Allow"] = ", ".join(sorted({method for route in routes for method in route.methods}))
     return reply
 
 

@@ -22,7 +22,8 @@ STREAM = LONG | {"stream": True}
 def test_a_hang_up_frees_its_place_within_a_step(gate):
     with app_around(gate.generator, max_requests=1) as server:
         with server.stream("POST", "/generate", json=STREAM) as reply:
-            assert next(events(reply))["text"] and gate.reached.wait(60)
+            stream = events(reply)  # dropping this would hang up at once
+            assert next(stream)["text"] and gate.reached.wait(60)
         wait_for(lambda: metric(server, 'requests_total{route="/generate",status="499"}'))
         gate.open.set()
         assert server.post("/generate", json={"max_tokens": 1}).status_code == 200

@@ -8,6 +8,13 @@ import jsonschema_rs
 import servers
 from foreword.decoding import Generator
 
+# DELETE cancels a job, which can still be read.
+DELETE_CANCELS = """
+[[operations]]
+include-path = "/training/jobs/{id}"
+checks.use_after_free.enabled = false
+"""
+
 
 def test_every_route_is_described_and_every_example_runs(server):
     document = server.get("/openapi.json").json()
@@ -39,6 +46,7 @@ def test_every_route_is_described_and_every_example_runs(server):
 
 def test_schemathesis_finds_no_fault(tiny_folder, tmp_path, home):
     """SCHEMATHESIS_EXAMPLES makes it longer. A valid body may still be refused: it can be unsatisfiable."""
+    (tmp_path / "schemathesis.toml").write_text(DELETE_CANCELS)
     with servers.app_around(Generator.load(tiny_folder), servers.KEY) as server:
         command = [
             sys.executable,
