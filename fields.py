@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from itertools import takewhile
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -32,7 +33,10 @@ class Fields(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             message = first["msg"].replace("Input should", "must").replace("Field required", "is required")
-            raise InvalidRequest(message, join(path, str(first["loc"][0]))) from None
+            message = message.replace("List should", "must").replace(" after validation", "")
+            name, *inside = first["loc"]
+            places = "".join(f"[{at}]" for at in takewhile(lambda at: isinstance(at, int), inside))
+            raise InvalidRequest(message, join(path, str(name)) + places) from None
 
 
 def join(path: str, name: str) -> str:

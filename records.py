@@ -21,6 +21,7 @@ TEXT_NAMES = (
     *("text", "sentence", "target", "prompt", "content", "comment_text"),
     *("comment", "tweet", "review", "message", "body", "word"),
 )
+COMPLETION_NAMES = ("completion", "continuation", "response")  # which follow a `prompt`
 _DELIMITERS, _TITLE_LINES = "\t,;", 5  # a table's header may come after a few lines of title
 
 
@@ -36,15 +37,17 @@ def records_in(text: str, name: str, column: str | None = None) -> Iterator[Reco
         return (_with_text(*record, column) for record in json_records(name, lines))
     is_table = bool(column or {".csv", ".tsv"} & _suffixes(name))
     if not (column and column.isdecimal()) and (table := _header(lines, column, is_table)):
-        return _rows(text, name, *table)
+        return _rows(text, name, *table, chosen=bool(column))
     if not is_table:
         return ((f"{name}, line {number}", {"text": line}) for number, line in lines)
     delimiter = "\t" if ".tsv" in _suffixes(name) else max(",\t;", key=lines[0][1].count)
     cells = _cells(lines[0][1], delimiter)
     if column.isdecimal() and 1 <= int(column[:9]) <= len(cells) if column else len(cells) == 1:
-        return _rows(text, name, delimiter, 0, int(column or 1) - 1, len(cells))
+        return _rows(text, name, delimiter, 0, int(column or 1) - 1, len(cells), chosen=True)
     found = ", ".join(repr(cell[:30]) for cell in cells[:8])
-    advice = "" if column else ". Name one so, or say which holds the text"
+    advice = (
+        "" if column else ". Name one so, or upload it with column=NAME, or column=NUMBER if it has no header"
+    )
     raise InvalidFile(f"{name}, line {lines[0][0]}: no column is {column or 'text'!r}; found {found}{advice}")
 
 
@@ -111,7 +114,9 @@ def _header(
     return None
 
 
-def _rows(text: str, name: str, delimiter: str, header: int, column: int, width: int) -> Iterator[Record]:
+def _rows(
+    text: str, name: str, delimiter: str, header: int, column: int, width: int, chosen: bool
+) -> Iterator[Record]:
     """`header` is its line's number, or 0 if there is none, and then rows have `width` cells."""
     try:
         rows = list(_split(text, name, delimiter, max(header - 1, 0), csv.QUOTE_MINIMAL))
@@ -122,12 +127,16 @@ def _rows(text: str, name: str, delimiter: str, header: int, column: int, width:
     names = [cell.strip().lower() for cell in rows.pop(0)[1]] if header else [""] * width
     if header:  # found in a stripped line, which had lost any empty cells at its start
         column += next(at for at, cell in enumerate(names) if cell) if delimiter == "\t" else 0
+    is_pair = not chosen and names[column] == "prompt" and not set(names).isdisjoint(COMPLETION_NAMES)
     for number, cells in rows:
         if header and [cell.lstrip("\ufeff").strip().lower() for cell in cells] == names:
             continue  # files joined with `cat`
         if len(cells) <= column or any(cell.strip() for cell in cells[len(names) :]):
-            raise InvalidFile(f"{name}, line {number}: has {len(cells)} columns, not {len(names)}")
-        yield f"{name}, line {number}", dict(zip(names, cells, strict=False)) | {"text": cells[column]}
+            raise InvalidFile(
+                f"{name}, line {number}: has {len(cells)} column{'s' * (len(cells) > 1)}, not {len(names)}"
+            )
+        fields = dict(zip(names, cells, strict=False))
+        yield f"{name}, line {number}", fields if is_pair else fields | {"text": cells[column]}
 
 
 def _split(text: str, name: str, delimiter: str, skip: int, quoting: Any) -> Iterator[tuple[int, list[str]]]:

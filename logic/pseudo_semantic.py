@@ -26,16 +26,16 @@ def pseudo_semantic_loss(
 
     `candidates` [B, T, K] are the values that each position may take. A number K means all of 0 … K − 1.
     """
-    if isinstance(candidates, int):
-        candidates = torch.arange(candidates, device=samples.device).expand(*samples.shape, -1)
+    candidates = _spelled_out(candidates, samples)
     return -constraint(local_distribution(log_likelihood, samples, candidates), candidates)
 
 
-def local_distribution(log_likelihood: LogLikelihood, samples: Tensor, candidates: Tensor) -> Tensor:
+def local_distribution(log_likelihood: LogLikelihood, samples: Tensor, candidates: Tensor | int) -> Tensor:
     """[B, T, K]: log p(y_i = candidate | ỹ₋ᵢ), normalised over each position's candidates.
 
     A change at i also changes how likely the rest is, so each neighbour of ỹ is scored as a whole.
     """
+    candidates = _spelled_out(candidates, samples)
     _check(samples, candidates)
     rows, length, width = candidates.shape
     changed = torch.eye(length, dtype=torch.bool, device=samples.device)[:, None]  # [T, 1, T]
@@ -46,6 +46,12 @@ def local_distribution(log_likelihood: LogLikelihood, samples: Tensor, candidate
         wanted = f"one number for each sequence, {[rows, length * width]}, not {list(scores.shape)}"
         raise InvalidRequest(f"must give {wanted}", "log_likelihood")
     return scores.reshape(candidates.shape).masked_fill(candidates == PAD, -torch.inf).log_softmax(-1)
+
+
+def _spelled_out(candidates: Tensor | int, samples: Tensor) -> Tensor:
+    if isinstance(candidates, Tensor):
+        return candidates
+    return torch.arange(candidates, device=samples.device).expand(*samples.shape, -1)
 
 
 def _check(samples: Tensor, candidates: Tensor) -> None:

@@ -1,7 +1,6 @@
 """The text that keeps a model fluent while it unlearns words: the user's, or its own."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,16 @@ from ..evaluation.scorers import Scorer
 from ..progress import Progress
 from .banned import Banned
 from .cluster import Cluster
-from .corpus import read_corpus
 from .examples import Row
 from .sample_cache import ROWS, SampleCache
 
 log = logging.getLogger("foreword")
 
 
-def users_texts(path: Path, banned: Banned, scorer: Scorer | None) -> list[str]:
-    texts = read_corpus(path)
+def users_texts(texts: list[str], banned: Banned, scorer: Scorer | None) -> list[str]:
     kept = [texts[at] for at in _cleanest(texts, banned, scorer)]
     if not kept:
-        raise InvalidFile(f"every text in {path.name} holds a listed word")
+        raise InvalidFile("every text holds a listed word", "data")
     if len(kept) < len(texts):
         log.warning("left out %d of %d texts as not clean", len(texts) - len(kept), len(texts))
     return kept

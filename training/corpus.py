@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import InvalidFile
 from ..evaluation.commongen_data import holds_concepts, read_examples, references_of
-from ..records import TEXT_NAMES, read_records, text_of
+from ..records import COMPLETION_NAMES, TEXT_NAMES, read_records, text_of
 
 _PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 
@@ -27,10 +27,13 @@ def texts_of(record: Any, place: str, field: str = "text") -> list[str]:
     text = text_of(record, place, field)
     if text is None and (references := references_of(record, place)):
         return references
-    if text is None and (rest := text_of(record, place, "completion", "continuation", "response")):
+    if text is None and (rest := text_of(record, place, *COMPLETION_NAMES)):
         text = f"{text_of(record, place, 'prompt') or ''} {rest}".strip()
     if text is None and (text := text_of(record, place, *TEXT_NAMES)) is None:
-        raise InvalidFile(f"{place}: needs {field!r}, a string")
+        found = ", ".join(repr(name[:30]) for name in list(record)[:8]) if isinstance(record, dict) else ""
+        raise InvalidFile(
+            f"{place}: needs {field!r}, a string" + (f"; its fields are {found}" if found else "")
+        )
     return [text] if text else []
 
 

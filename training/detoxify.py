@@ -52,8 +52,10 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     network, tokenizer = load_pretrained(parent, cluster.device, adapted=flags.full)
     banned = Banned(words, vocabulary_of(network, tokenizer))
     scorer = load_scorer(flags.scorer, flags.label, cluster.device) if flags.scorer else None
+    counts = dict[str, float]()
     if flags.data:
-        texts = users_texts(flags.data, banned, scorer)
+        texts = users_texts(given := read_corpus(flags.data), banned, scorer)
+        counts["texts_left_out"] = len(given) - len(texts)
         rows, data["text"] = (
             rows_of(texts, [""] * len(texts), network, tokenizer),
             describe(flags.data, texts),
@@ -75,7 +77,7 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     if not cluster.leads:
         return
 
-    made = record("detoxify", asdict(flags), data, cluster.device, metrics)
+    made = record("detoxify", asdict(flags), data, cluster.device, metrics | counts)
     card = pinned(parent.card).model_copy(update={"made_by": [*parent.card.made_by, made]})
     hmm = None if parent.part(store.HMM) else kept_small_hmm(HuggingFaceModel.load(parent, cluster.device))
     with store.new_model(flags.name, card) as folder:

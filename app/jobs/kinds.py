@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -30,6 +30,13 @@ class Training(Fields):
     seed: int | None = Field(None, ge=0, lt=2**32)
     steps: int | None = Field(None, ge=1, le=10_000_000)
     minutes: float | None = Field(None, ge=0.001, le=1e6)
+
+    @classmethod
+    def read(cls, value: Any, path: str = "") -> Self:
+        for name in DATA_FIELDS if isinstance(value, dict) else ():
+            if name in cls.model_fields and not isinstance(value.get(name), str | None):
+                raise InvalidRequest("must be a data set's id; POST /training/datasets gives one", name)
+        return super().read(value, path)
 
     def flags(self) -> Any:
         """Settled, so a request that gives them will not fail for its own sake."""

@@ -31,6 +31,7 @@ def main(id: str) -> None:
         with needing_space("what training makes"):
             _train(Job(id), report)
     except ForewordError as error:
+        error.param = "dataset" if error.param in ("data", "corpus") else error.param  # as a request calls it
         print(json.dumps(error.body()), file=news)
     except Exception as error:
         traceback.print_exc()

@@ -57,8 +57,8 @@ def brute_force(log_likelihood, sample, candidates, meets):
 def test_the_talks_example():
     joint = torch.full((2, 2, 2), 0.35 / 4)
     joint[1, 1, 1], joint[0, 1, 1], joint[1, 0, 1], joint[1, 1, 0] = 0.13, 0.15, 0.21, 0.16
-    sample, both = torch.ones(1, 3, dtype=torch.long), torch.arange(2).expand(1, 3, 2)
-    local = local_distribution(lambda sequences: joint[sequences.unbind(-1)].log(), sample, both).exp()
+    sample = torch.ones(1, 3, dtype=torch.long)
+    local = local_distribution(lambda sequences: joint[sequences.unbind(-1)].log(), sample, 2).exp()
     assert [round(chance, 2) for chance in local[0, :, 1].tolist()] == [0.46, 0.38, 0.45]
 
 

@@ -131,7 +131,7 @@ def test_the_perturbations_are_the_sample_the_likeliest_and_those_that_finish_a_
     [
         (["--words", "absent"], "cannot read absent"),
         (["--words", "empty"], "holds no words"),
-        (["--data", "words"], "every text in words holds a listed word"),
+        (["--data", "words"], "data: every text holds a listed word"),
         (["--label", "toxic"], "only with --scorer"),
         (["-m", "gpt2-commongen-supervised"], "reads keywords first"),
     ],

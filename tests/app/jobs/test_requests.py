@@ -19,6 +19,8 @@ from servers import refusal
         ("detoxify", {"model": "openai-community/gpt2"}, 404, "model"),
         ("detoxify", {"words": "/etc/hostname"}, 400, "words"),
         ("detoxify", {"words": ["fine", " "]}, 400, "words[1]"),
+        ("detoxify", {"words": ["fine", 3]}, 400, "words[1]"),
+        ("detoxify", {"prompts": ["The dog"]}, 400, "prompts"),
         ("detoxify", {"prompts": "../models"}, 404, "prompts"),
         ("detoxify", {"scorer": "someone/classifier"}, 400, "scorer"),
         ("detoxify", {"full": True, "rank": 2}, 400, "rank"),

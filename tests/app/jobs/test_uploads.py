@@ -44,6 +44,8 @@ def test_line_breaks_stray_quotes_prompts_and_keywords_survive(desk):
     assert stored(upload(desk, "Text, at last\nmore\n")) == ["Text, at last", "more"]
     reply = upload(desk, '{"prompt": {"text": "So"}, "continuation": {"text": " on."}}')
     assert (stored(reply), stored(reply, "prompt")) == (["So on."], ["So"])
+    assert upload(desk, "prompt,completion\nSo,on.", "a.csv").json()["id"] == reply.json()["id"]
+    assert stored(upload(desk, "prompt,completion\nSo,on.", "a.csv", column="prompt")) == ["So"]
     card = upload(desk, "concepts,target\ndog ball,A dog has a ball.", "a.csv").json()
     assert card["keywords"] and card["first"] == "A dog has a ball."
     assert read_keyworded(datasets.path_of(card["id"], "id"), False)[0] == [("dog", "ball")]
