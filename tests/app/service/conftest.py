@@ -30,6 +30,7 @@ def gate():
             Gate.open.wait(60)
         return logits(tokens)
 
+    tiny.generator().generate("", seed=0, min_tokens=8)  # or compiling kernels would use up a short deadline
     Gate.generator = tiny.generator(logits_of=logits_of)
     yield Gate
     Gate.open.set()
