@@ -119,11 +119,11 @@ def _rows(
 ) -> Iterator[Record]:
     """`header` is its line's number, or 0 if there is none, and then rows have `width` cells."""
     try:
-        rows = list(_split(text, name, delimiter, max(header - 1, 0), csv.QUOTE_MINIMAL))
+        rows = list(split_rows(text, name, delimiter, max(header - 1, 0), csv.QUOTE_MINIMAL))
     except InvalidFile:
         if delimiter != "\t" or ".csv" in _suffixes(name):
             raise
-        rows = list(_split(text, name, delimiter, max(header - 1, 0), csv.QUOTE_NONE))  # as in most TSV
+        rows = list(split_rows(text, name, delimiter, max(header - 1, 0), csv.QUOTE_NONE))  # as in most TSV
     names = [cell.strip().lower() for cell in rows.pop(0)[1]] if header else [""] * width
     if header:  # found in a stripped line, which had lost any empty cells at its start
         column += next(at for at, cell in enumerate(names) if cell) if delimiter == "\t" else 0
@@ -139,7 +139,9 @@ def _rows(
         yield f"{name}, line {number}", fields if is_pair else fields | {"text": cells[column]}
 
 
-def _split(text: str, name: str, delimiter: str, skip: int, quoting: Any) -> Iterator[tuple[int, list[str]]]:
+def split_rows(
+    text: str, name: str, delimiter: str, skip: int, quoting: Any
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, each with the number of its first line."""
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = (line.lstrip("\ufeff") for line in islice(io.StringIO(text, newline=None), skip, None))

@@ -1,8 +1,9 @@
 """`foreword distill`, `finetune` and `detoxify`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -43,15 +44,10 @@ def distill(
 ) -> None:
     """Fit an HMM to a language model's own text, and store the two as a new model. Run it again to resume."""
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ..decoding import store
-    from ..training.cluster import Cluster
     from ..training.distill import distill
     from ..training.flags import Distilling
 
-    with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
-        distill(Distilling(**flags), cluster, progress)
-    if cluster.leads:
-        print(store.find_installed(name).folder)
+    _train(distill, Distilling(**flags), device)
 
 
 def finetune(
@@ -84,15 +80,10 @@ def finetune(
     """Fine-tune a language model on your text, and store it as a new model. Run it again to resume."""
     template = template and template.replace("\\n", "\n")
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ..decoding import store
-    from ..training.cluster import Cluster
     from ..training.finetune import finetune
     from ..training.flags import Tuning
 
-    with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
-        finetune(Tuning(**flags), cluster, progress)
-    if cluster.leads:
-        print(store.find_installed(name).folder)
+    if _train(finetune, Tuning(**flags), device):
         print(
             f"To give it an HMM of its own, run: foreword distill --model {name} --name NAME", file=sys.stderr
         )
@@ -126,12 +117,19 @@ def detoxify(
 ) -> None:
     """Teach a language model to avoid listed words, and store it as a new model. Run it again to resume."""
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ..decoding import store
-    from ..training.cluster import Cluster
     from ..training.detoxify import detoxify
     from ..training.flags import Detoxifying
 
+    _train(detoxify, Detoxifying(**flags), device)
+
+
+def _train(command: Callable[..., None], flags: Any, device: str | None) -> bool:
+    """Whether this process leads, and so has stored the model and printed its folder."""
+    from ..decoding import store
+    from ..training.cluster import Cluster
+
     with Cluster(device) as cluster, show_progress(cluster.leads) as progress:
-        detoxify(Detoxifying(**flags), cluster, progress)
+        command(flags, cluster, progress)
     if cluster.leads:
-        print(store.find_installed(name).folder)
+        print(store.find_installed(flags.name).folder)
+    return cluster.leads

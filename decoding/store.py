@@ -21,6 +21,7 @@ SHIPPED = Path(__file__).parent / "models"
 CARD, HMM, ADAPTER = "model.json", "hmm.safetensors", "adapter"
 NETWORK = "network"  # fully fine-tuned weights, which stand in for the card's `base`
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+TaskName = Literal["chunking", "nli", "qa"]
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -34,7 +35,7 @@ class Card(BaseModel):
     template: str | None = None  # see template.py
     reranker: str | None = None  # the model whose probability picks among finished beams
     defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
-    task: Literal["chunking", "nli", "qa"] | None = None  # of a model that predicts, and does not write
+    task: TaskName | None = None  # of a model that predicts, and does not write
     made_by: list[dict[str, Any]] = []  # the training steps, oldest first
 
 
@@ -47,6 +48,10 @@ class StoredModel:
     def part(self, name: str) -> Path | None:
         return self.folder / name if self.folder and (self.folder / name).exists() else None
 
+    def made(self) -> int | None:
+        """Tells apart two models that have had one name, since a name can be freed and used again."""
+        return self.folder and (self.folder / CARD).stat().st_mtime_ns
+
     def writer(self, param: str = "model") -> Self:
         if self.card.task:
             raise InvalidRequest(
@@ -54,7 +59,7 @@ class StoredModel:
             )
         return self
 
-    def task(self) -> Literal["chunking", "nli", "qa"]:
+    def task(self) -> TaskName:
         if not self.card.task:
             raise InvalidRequest(f"{self.name} writes text; predict takes a model that augment made", "model")
         return self.card.task

@@ -50,19 +50,18 @@ class Augmented(nn.Module):
         self._used = {atom.name for push in self._written for atom in (*push.reads(), push.target)}
         parameters = inspect.signature(network.forward).parameters.values()
         self._positional = [it.name for it in parameters if it.kind < it.VAR_POSITIONAL]
-        self._named_by_forward = {it.name for it in parameters}
+        ours = {it.argument or name for name, it in self._bindings.items() if isinstance(it, Given)}
+        self._ours = (ours | {it.mask for it in self._bindings.values()}) - {it.name for it in parameters}
+        self._neurons = {
+            name: it for name, it in self._bindings.items() if name in self._used and isinstance(it, Neuron)
+        }
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         arguments = dict(zip(self._positional, inputs, strict=False)) | keywords
-        ours = {it.argument or name for name, it in self._bindings.items() if isinstance(it, Given)}
-        ours = (ours | {it.mask for it in self._bindings.values()}) - self._named_by_forward
-        theirs = {name: value for name, value in keywords.items() if name not in ours}
-        neurons = {
-            name: it for name, it in self._bindings.items() if name in self._used and isinstance(it, Neuron)
-        }
-        call = Call(self.network, neurons, lambda: self.network(*inputs, **theirs), not self._one_pass)
+        theirs = {name: value for name, value in keywords.items() if name not in self._ours}
+        call = Call(self.network, self._neurons, lambda: self.network(*inputs, **theirs), not self._one_pass)
         grounding = self._given(arguments)
-        for attempt in range(len(neurons) + 2):
+        for attempt in range(len(self._neurons) + 2):
             output, complete = self._pass(call, grounding, arguments)
             if complete:
                 self._one_pass = attempt == 0
@@ -87,8 +86,7 @@ class Augmented(nn.Module):
         }
 
         def visit(name: str, scores: Tensor) -> Tensor:
-            neuron = self._bindings[name]
-            assert isinstance(neuron, Neuron)
+            neuron = self._neurons[name]
             self._note_shape(name, scores, grounding, arguments)
             if any(self._downstream is None or name in self._downstream.get(it, ()) for it in waiting):
                 waiting.add(name)

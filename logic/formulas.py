@@ -1,4 +1,4 @@
-"""Formulas as trees. Rules in layers and constraints on outputs are both made of these."""
+"""Formulas as trees."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,12 +21,6 @@ Index = Variable | int | str  # a string is a label
 
 
 class Formula:
-    def __and__(self, other: "Formula") -> "Formula":
-        return And((*_flat(self, And), *_flat(other, And)))
-
-    def __or__(self, other: "Formula") -> "Formula":
-        return Or((*_flat(self, Or), *_flat(other, Or)))
-
     def __invert__(self) -> "Formula":
         return Not(self)
 
@@ -136,7 +130,3 @@ def substituted(formula: Formula, values: Mapping[str, Index]) -> Formula:
         return value if isinstance(value, str) else value + index.offset
 
     return rewritten(formula, lambda atom: replace(atom, indices=tuple(put(i, atom) for i in atom.indices)))
-
-
-def _flat(formula: Formula, kind: type[And] | type[Or]) -> tuple[Formula, ...]:
-    return formula.parts if isinstance(formula, kind) else (formula,)

@@ -42,6 +42,11 @@ class Training(Fields):
         """Settled, so a request that gives them will not fail for its own sake."""
         raise NotImplementedError
 
+    def _required_dataset(self) -> str:
+        if self.dataset is None:
+            raise InvalidRequest("is required; POST /training/datasets gives an id", "dataset")
+        return self.dataset
+
     def _given(self, **renamed: str) -> dict[str, Any]:
         given = self.model_dump(exclude_none=True)
         for name, value in given.items():
@@ -83,9 +88,8 @@ class Finetune(_Descent):
     reranker: str | None = None
 
     def flags(self) -> Tuning:
-        if self.dataset is None:
-            raise InvalidRequest("is required; POST /training/datasets gives an id", "dataset")
-        if self.keywords and not datasets.find(self.dataset, "dataset")["keywords"]:
+        dataset = self._required_dataset()
+        if self.keywords and not datasets.find(dataset, "dataset")["keywords"]:
             raise InvalidRequest("with keywords, every example needs 'concepts'", "dataset")
         if self.reranker is not None:
             store.find_installed(self.reranker, "reranker").writer("reranker")
@@ -128,9 +132,7 @@ class Augment(Training):
     def flags(self) -> Augmenting:
         from ...training.tasks.rulebook import Rulebook
 
-        if self.dataset is None:
-            raise InvalidRequest("is required; POST /training/datasets gives an id", "dataset")
-        ids = {"dataset": self.dataset, "test": self.test}
+        ids = {"dataset": self._required_dataset(), "test": self.test}
         cards = {name: datasets.find(id, name) for name, id in ids.items() if id is not None}
         given = self._given(dataset="data")
         task = given.setdefault("task", cards["dataset"].get("task", ""))

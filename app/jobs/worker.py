@@ -106,8 +106,8 @@ class _News:
     """A full disk costs only the record of progress. Training finds out at its next checkpoint."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self.error = job, None
-        self._latest = self._recorded = {name: job.state()[name] for name in ("progress", "stage", "metrics")}
+        self._job, self.error, state = job, None, job.state()
+        self._latest = self._recorded = {name: state[name] for name in ("progress", "stage", "metrics")}
 
     def read(self, lines: IO[bytes]) -> None:
         for line in lines:

@@ -77,9 +77,9 @@ class Engine:
         if name is None or name == self.model:
             self.check_ready()
             return self._default
-        folder = store.find_installed(name).writer().folder  # a client never names a path or a hub model
+        stored = store.find_installed(name).writer()  # a client never names a path or a hub model
         self.check_ready()
-        made = folder and (folder / store.CARD).stat().st_mtime_ns  # a name can be freed and used again
+        made = stored.made()
 
         def other() -> Any:
             with self._loading:

@@ -56,8 +56,7 @@ class Predicting:
         limits.check(size, _CHARACTERS, "characters in all inputs", "inputs")
         from ...training.tasks.predictor import predict
 
-        made = stored.folder and (stored.folder / store.CARD).stat().st_mtime_ns  # a name can be used again
-        found = predict(self._loaded(stored.name, made), inputs)
+        found = predict(self._loaded(stored.name, stored.made()), inputs)
         return {"model": stored.name, "task": stored.task(), "predictions": found}
 
     def _load(self, name: str, made: int | None) -> Any:

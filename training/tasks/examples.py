@@ -4,21 +4,19 @@ chunking: words, tags, and perhaps pos.  nli: premise, hypothesis, label.  qa: c
 """
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any, Literal
+from typing import Any
 
+from ...decoding.store import TaskName
 from ...errors import InvalidFile, InvalidRequest
 from ...fields import check_text
 from ...files import lines_of
-from ...records import Record, is_json, json_records
+from ...records import Record, is_json, json_records, split_rows
 
 Example = dict[str, Any]
-TaskName = Literal["chunking", "nli", "qa"]
 LABELS = ("entailment", "neutral", "contradiction")  # Hugging Face's copies number them so
 MOST_WORDS = 1_000  # of a text, counted by white space
 _TAG = re.compile(r"O|[BIESLU]-\S+")
@@ -205,22 +203,16 @@ def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Reco
     top, header = next((line for line in filled[:6] if _HEADER.search(line[1])), filled[0])
     delimiter = max("\t,;", key=header.count)
     plain = delimiter == "\t" and "sentence1_parse" in header  # SNLI's own, whose quotation marks are text
-    lines = (line.lstrip("\ufeff") for line in islice(io.StringIO(text, newline=None), top - 1, None))
-    quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
-    names, first = list[str](), top
-    try:
-        for cells in reader:
-            place, first = f"{name}, line {first}", reader.line_num + top
-            if cells == names or not any(cell.strip() for cell in cells):
-                continue
-            if any(cell.strip() for cell in cells[len(names) :]) and names:
-                raise InvalidFile(f"{place}: has {len(cells)} columns, not {len(names)}")
-            if names:
-                yield place, _renamed(dict(zip(names, cells, strict=False)))
-            names = names or cells
-    except csv.Error as error:
-        raise InvalidFile(f"{name}, line {first}: a quotation mark is out of place ({error})") from error
+    names = list[str]()
+    for number, cells in split_rows(
+        text, name, delimiter, top - 1, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+    ):
+        if not names or cells == names:
+            names = cells
+        elif any(cell.strip() for cell in cells[len(names) :]):
+            raise InvalidFile(f"{name}, line {number}: has {len(cells)} columns, not {len(names)}")
+        else:
+            yield f"{name}, line {number}", _renamed(dict(zip(names, cells, strict=False)))
 
 
 def _squad(text: str, name: str) -> Iterator[Record]:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class BiLSTM(nn.Module):
-    """Two LSTMs over a padded batch, which on a CPU is several times quicker than a packed one."""
+    """Two LSTMs over a padded batch. The second reads each row mirrored, so nothing need be packed."""
 
     def __init__(self, inputs: int, hidden: int) -> None:
         super().__init__()
