@@ -1,8 +1,13 @@
-"""Constraints in training: as losses, and as rules compiled into a network."""
+"""Constraints in training: as losses, as a last layer, and as rules compiled into a network."""
 
 from .augmented import Augmented
 from .causal import CausalLikelihood
 from .neurons import Given, Neuron
+from .outputs.constraint import OutputConstraint, semantic_loss
+from .outputs.dimacs import read_dimacs
+from .outputs.helpers import Y, all_different, at_least, at_most, exactly, exactly_one, hierarchy
+from .outputs.layer import SemanticProbabilisticLayer, ValidOutputs
+from .outputs.paths import grid_path, monotone_path
 from .pseudo_semantic import PAD, local_distribution, pseudo_semantic_loss
 from .syntax import Rule, parse_rules
 from .text import TextConstraint
@@ -13,9 +18,23 @@ __all__ = [
     "CausalLikelihood",
     "Given",
     "Neuron",
+    "OutputConstraint",
     "Rule",
+    "SemanticProbabilisticLayer",
     "TextConstraint",
+    "ValidOutputs",
+    "Y",
+    "all_different",
+    "at_least",
+    "at_most",
+    "exactly",
+    "exactly_one",
+    "grid_path",
+    "hierarchy",
     "local_distribution",
+    "monotone_path",
     "parse_rules",
     "pseudo_semantic_loss",
+    "read_dimacs",
+    "semantic_loss",
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ..errors import InvalidRequest
 
@@ -21,8 +22,31 @@ Index = Variable | int | str  # a string is a label
 
 
 class Formula:
+    """Joined by `&`, `|` and `~`."""
+
     def __invert__(self) -> "Formula":
         return Not(self)
+
+    def __and__(self, other: "Formula") -> "Formula":
+        return And((*(self.parts if isinstance(self, And) else [self]), _formula(other)))
+
+    def __or__(self, other: "Formula") -> "Formula":
+        return Or((*(self.parts if isinstance(self, Or) else [self]), _formula(other)))
+
+    def implies(self, other: "Formula") -> "Formula":
+        return Implies(self, _formula(other))
+
+    def iff(self, other: "Formula") -> "Formula":
+        return Iff(self, _formula(other))
+
+    def __bool__(self) -> bool:
+        raise InvalidRequest("a formula is neither true nor false; write &, | and ~ for and, or and not")
+
+
+def _formula(other: object) -> Formula:
+    if not isinstance(other, Formula):
+        raise InvalidRequest(f"a formula can only be joined with a formula, not with {other!r:.40}")
+    return other
 
 
 @dataclass(frozen=True)
@@ -75,12 +99,29 @@ class Range:
     variables: tuple[str, ...]
     within: Atom | None = None
 
+    @property
+    def sets(self) -> list[Atom]:
+        return [] if self.within is None else [self.within]
+
 
 @dataclass(frozen=True)
 class Quantified(Formula):
     universal: bool
     over: Range
     body: Formula
+
+
+@dataclass(frozen=True)
+class Scan(Formula):
+    """A state machine reads the truth values of one group after another, and must end in an accepted state.
+
+    It states a count or a path, which written out as a tree would be exponentially large.
+    """
+
+    groups: tuple[tuple[Formula, ...], ...]
+    start: Any
+    step: Callable[[Any, int, tuple[int, ...]], Any]  # (state, group's number, values) → state; None rejects
+    accepts: Callable[[Any], bool]
 
 
 def atoms(formula: Formula) -> Iterator[Atom]:
@@ -96,8 +137,10 @@ def atoms(formula: Formula) -> Iterator[Atom]:
             yield from atoms(left)
             yield from atoms(right)
         case Quantified(_, over, body):
-            yield from [over.within] if over.within else []
+            yield from over.sets
             yield from atoms(body)
+        case Scan(groups):
+            yield from atoms(And(tuple(part for group in groups for part in group)))
 
 
 def rewritten(formula: Formula, change: Callable[[Atom], Formula]) -> Formula:
@@ -113,7 +156,7 @@ def rewritten(formula: Formula, change: Callable[[Atom], Formula]) -> Formula:
             return type(formula)(rewritten(left, change), rewritten(right, change))
         case Quantified(universal, over, body):
             return Quantified(universal, over, rewritten(body, change))
-    raise TypeError(formula)
+    raise InvalidRequest("a count or a path can constrain outputs, but cannot be part of a rule", "rules")
 
 
 def substituted(formula: Formula, values: Mapping[str, Index]) -> Formula:

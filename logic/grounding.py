@@ -106,7 +106,7 @@ class Grounding:
         return _Truth((value != 0 if atom.is_set else value).to(self._dtype), real)
 
     def _members(self, ranges: Sequence[Range], scope: Scope) -> list[_Real]:
-        truths = [self._read(over.within, scope) for over in ranges if over.within]
+        truths = [self._read(atom, scope) for over in ranges for atom in over.sets]
         return [factor for truth in truths for factor in (_Real(frozenset(), truth.value != 0), *truth.real)]
 
     def _places(self, atom: Atom, scope: Scope) -> tuple[tuple[Tensor, ...], list[_Real]]:

@@ -38,7 +38,7 @@ class Push:
     upward: bool
 
     def reads(self) -> list[Atom]:
-        return [*(over.within for over in self.ranges if over.within), *atoms(And(self.conditions))]
+        return [*(atom for over in self.ranges for atom in over.sets), *atoms(And(self.conditions))]
 
 
 def compile_rules(rules: Sequence[Rule], bindings: Bindings) -> list[Push]:
@@ -114,7 +114,7 @@ def _define(formula: Formula, bindings: Bindings, definitions: dict[str, tuple[l
         v for over in ranges for v in over.variables
     ):
         raise new.fault(f"{new.name} is not bound; to define it, index it by each quantified variable once")
-    sets = [over.within for over in ranges if over.within]
+    sets = [atom for over in ranges for atom in over.sets]
     definitions[new.name] = names, And((*sets, body)) if sets else body
     return True
 
