@@ -12,6 +12,7 @@ from ..errors import ForewordError
 from .augment_commands import augment, predict
 from .bench_command import bench
 from .eval_commands import evaluate
+from .experiment_commands import experiment
 from .generate_command import generate
 from .model_commands import models
 from .serve_command import serve
@@ -28,6 +29,7 @@ for command in (generate, serve, worker, distill, finetune, detoxify, augment, p
     app.command()(command)
 app.add_typer(models, name="models")
 app.add_typer(evaluate, name="eval")
+app.add_typer(experiment, name="experiment")
 
 
 def main(arguments: list[str] | None = None) -> None:

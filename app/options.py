@@ -12,6 +12,7 @@ Backend = Annotated[
     Literal["sparse", "dense"] | None,
     Option(help="Run the HMM as compiled sparse kernels, or as torch matrices."),
 ]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Name = Annotated[str, Option(help="The new model's name.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
 Words = Annotated[
