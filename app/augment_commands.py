@@ -9,10 +9,8 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from ..errors import InvalidFile, InvalidRequest
-from .options import Device, Seed
+from .options import Device, Json, Seed
 from .progress import show_progress
-
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def augment(

@@ -26,13 +26,19 @@ def choose_device(name: str | None = None) -> torch.device:
         raise InvalidRequest(f"torch cannot use {name!r} here; try 'cpu'", "device") from error
 
 
-def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
-    """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
+def source_of(stored: StoredModel) -> Card:
+    """Where its network lies: in its own folder, or at its base."""
     own = stored.writer().part(NETWORK)
     base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
     if Path(base).is_absolute() and not Path(base).is_dir():
         raise NotFound(f"the language model of {stored.name} was in {base}, and that folder is gone", "model")
-    source: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    return Card(base=base, revision=revision)
+
+
+def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
+    """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
+    base = (card := source_of(stored)).base
+    source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
     try:
         network: Any = AutoModelForCausalLM.from_pretrained(
             base, dtype=torch.float32, use_safetensors=True, **source

@@ -18,9 +18,9 @@ MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition 
 TUNING_STEPS, DETOXIFYING_STEPS, RANK = 800, 100, 8
 EMBEDDINGS = "distilbert/distilbert-base-uncased"
 _TASK_DEFAULTS = {
-    "chunking": {"epochs": 30, "hidden": 100, "batch_size": 16, "learning_rate": 3e-3},
-    "nli": {"epochs": 12, "hidden": 50, "batch_size": 32, "learning_rate": 1e-3},
-    "qa": {"epochs": 8, "hidden": 50, "batch_size": 32, "learning_rate": 2e-3},
+    "chunking": {"epochs": 25, "hidden": 100, "batch_size": 16, "learning_rate": 6e-3},
+    "nli": {"epochs": 16, "hidden": 48, "batch_size": 32, "learning_rate": 2e-3},
+    "qa": {"epochs": 6, "hidden": 48, "batch_size": 16, "learning_rate": 3e-3},
 }
 
 

@@ -1,4 +1,4 @@
-"""One training run: Adam, and the weights of the epoch that scores best on held-out examples."""
+"""One training run: Adam, a running mean of the weights, and the best epoch on held-out examples."""
 
 import copy
 import math
@@ -14,7 +14,8 @@ from ...errors import InvalidRequest
 from .base import Row
 from .model import TaskModel, batches
 
-State = dict[str, Any]  # step, seconds, held_out and best; while it runs, weights and optimiser too
+State = dict[str, Any]  # step, seconds, held_out and best; while it runs, weights, mean and optimiser too
+_RECENT = 8  # the mean is over about the last eighth of the steps so far
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,12 @@ def fit(
         network.load_state_dict(state["weights"])
         optimiser.load_state_dict(state["optimiser"])
     state = {"step": 0, "seconds": 0.0, "held_out": -1.0, "best": None} | state
+    weights = network.state_dict()
+    mean = state.setdefault("mean", copy.deepcopy(weights))
     started, order, done = time.monotonic() - state["seconds"], [], state.get("done", False)
 
     def whole() -> State:
-        return state | {"weights": network.state_dict(), "optimiser": optimiser.state_dict(), "done": done}
+        return state | {"weights": weights, "optimiser": optimiser.state_dict(), "done": done}
 
     while not done:
         passes, place = divmod(state["step"], epoch)
@@ -59,13 +62,18 @@ def fit(
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
         optimiser.step()
+        for name, weight in weights.items():
+            mean[name] = mean[name].to(weight.device).lerp_(weight, _RECENT / (state["step"] + _RECENT))
         state |= {"step": state["step"] + 1, "seconds": time.monotonic() - started}
         done = state["step"] >= plan.steps or state["seconds"] >= (plan.seconds or math.inf)
         metrics = {"loss": loss.item()}
         if done or place == epoch - 1:
+            latest = copy.deepcopy(weights)
+            network.load_state_dict(mean)
             metrics["held_out"] = model.score(held_out)
+            network.load_state_dict(latest)
             if metrics["held_out"] > state["held_out"]:
-                state |= {"held_out": metrics["held_out"], "best": copy.deepcopy(network.state_dict())}
+                state |= {"held_out": metrics["held_out"], "best": copy.deepcopy(mean)}
         after_step(state["step"], metrics, whole)
     network.load_state_dict(state["best"])
     return {name: state[name] for name in ("step", "held_out", "best")}

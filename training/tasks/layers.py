@@ -24,7 +24,7 @@ class BiLSTM(nn.Module):
 
 
 class Dropout(nn.Module):
-    """One mask for all of a text's words (Gal and Ghahramani, 2016). It also draws far fewer numbers."""
+    """One mask for all of a text's words, which draws far fewer numbers."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()

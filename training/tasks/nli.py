@@ -23,7 +23,7 @@ class DecomposableAttention(TaskNetwork):
         super().__init__(shape)
         size = 2 * shape.hidden
         self.dropout, self.encoder = Dropout(_DROPOUT), BiLSTM(shape.width, shape.hidden)
-        self.attend, self.compare, self.aggregate = (_two_layers(n * size, size) for n in (1, 2, 2))
+        self.attend, self.compare, self.aggregate = (_two_layers(n * size, size) for n in (1, 4, 4))
         self.over_hypothesis, self.over_premise = nn.Softmax(2), nn.Softmax(1)
         self.label = nn.Linear(size, len(LABELS))
 
@@ -40,10 +40,14 @@ class DecomposableAttention(TaskNetwork):
             (p, self.over_hypothesis(scores) @ h, in_premise),
             (h, self.over_premise(scores).mT @ p, in_hypothesis),
         )
-        sums = [
-            (self.compare(torch.cat([own, other], 2)) * real[..., None]).sum(1) for own, other, real in sides
-        ]
-        return self.label(self.aggregate(torch.cat(sums, 1)))
+        return self.label(self.aggregate(torch.cat([self._compared(*side) for side in sides], 1)))
+
+    def _compared(self, own: Tensor, aligned: Tensor, real: Tensor) -> Tensor:
+        """[B, 2 · size]. Without the difference and the product, a few thousand pairs do not teach it to
+        see that two words match, and so a better alignment gains nothing."""
+        pairs = torch.cat([own, aligned, (own - aligned).abs(), own * aligned], 2)
+        words = self.compare(pairs) * real[..., None]  # none is negative, so padding is never the largest
+        return torch.cat([words.sum(1) / real.sum(1, keepdim=True), words.amax(1)], 1)
 
     @staticmethod
     def row(example: Example, related: Relatedness) -> Row:

@@ -7,7 +7,7 @@ from importlib.resources import files
 from ...errors import InvalidRequest
 from ...logic import Rule, parse_rules
 
-PAPERS_TAGS = tuple(f"{side}-{kind}" for kind in ("NP", "VP", "PP") for side in "BI")
+PAPERS_TAGS = tuple(f"{side}-{kind}" for kind in ("NP", "VP", "PP", "ADJP", "ADVP") for side in "BI")
 _USED_BY_DEFAULT = {"chunking": ("C1", "C2", "C3", "C4", "C5"), "nli": ("N1",), "qa": ("R1",)}
 
 

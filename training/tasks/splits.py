@@ -14,6 +14,7 @@ from .examples import Example, TaskName, examples_in
 _PUBLISHED = {"snli_1.0_train": 549_367, "train-v1.1": 87_599}
 _ROLES = {"train": "train|training", "dev": "dev|valid|validation|testa", "test": "test|testb"}
 _LEAST, _HELD_OUT = 10, 1_000  # examples to train on; examples drawn from a development file
+_ENOUGH = 400  # held out. A few dozen would pick the epoch by luck.
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Data:
     full_size: int
 
     def sample(self, fraction: float | None, seed: int) -> tuple[list[Example], list[Example]]:
-        """(to train on, held out). With no development file, a tenth of the sample is held out."""
+        """(to train on, held out). With no development file, a tenth of the sample is held out, and
+        examples that were not drawn fill that up."""
         count = len(self.train) if fraction is None else round(fraction * self.full_size)
         if not _LEAST <= count <= len(self.train):
             share = f"{fraction:g} of {self.full_size:,} is {count:,} examples, and " if fraction else ""
@@ -32,10 +34,12 @@ class Data:
                 f"{share}the data has {len(self.train):,} to train on; a run needs from {_LEAST} to that many"
             )
             raise InvalidRequest(message, "fraction" if fraction else "data")
-        drawn = _shuffled(self.train, seed)[:count]
+        mixed = _shuffled(self.train, seed)
+        drawn, spare = mixed[:count], mixed[count:]
         if self.dev:
             return drawn, _shuffled(self.dev, seed)[: max(_HELD_OUT, len(self.dev) * count // self.full_size)]
-        return _parted(drawn)
+        train, held_out = _parted(drawn)
+        return train, held_out + spare[: max(_ENOUGH - len(held_out), 0)]
 
 
 def read_data(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 
 from ...decoding import store
-from ...decoding.pretrained import pinned
+from ...decoding.pretrained import pinned, source_of
 from ...errors import InvalidRequest
 from ...files import read_text
 from ..flags import Augmenting
@@ -97,13 +97,7 @@ class Study:
         vectors = flags.vectors and read_vectors(flags.vectors, self._words())
         if flags.vectors and vectors and not flags.contextual:
             return store.Card(base=flags.vectors.name), Lexicon(vectors, None, related)
-        source = store.find(flags.model or "").writer()
-        own = source.part(store.NETWORK)
-        base = (
-            store.Card(base=str(own))
-            if own
-            else store.Card(base=source.card.base, revision=source.card.revision)
-        )
+        base = source_of(store.find(flags.model or ""))
         network, tokenizer = load_encoder(base.base, base.revision)
         vectors = vectors or vectors_of_model(network, tokenizer)
         contextual = Contextual(network.to(self._device), tokenizer, keep=True) if flags.contextual else None

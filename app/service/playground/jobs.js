@@ -26,7 +26,8 @@ class Card {
     this.curves = html("div", { class: "curves" });
     this.cancel = button("Cancel", cancel, { "aria-label": `Cancel ${request.name}` });
     this.use = html("a", { href: `./?model=${encodeURIComponent(request.name)}` }, "Write with it");
-    const title = html("h2", {}, `${request.name}: ${kind} ${request.task ? `for ${request.task}` : `from ${request.model}`}`);
+    const about = request.task ? ` for ${request.task}` : request.model ? ` from ${request.model}` : "";
+    const title = html("h2", {}, `${request.name}: ${kind}${about}`);
     this.node = html("section", { "aria-label": request.name }, title, this.state, this.bar, this.curves, this.cancel, this.use);
   }
 
