@@ -2,7 +2,9 @@
 
 import math
 import random
+import re
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -236,3 +238,12 @@ def test_the_cache_tells_sigmoids_from_a_softmax():
     assert count_valid(OutputConstraint(~Y[0], 3), 8) == 4
     assert count_valid(OutputConstraint(~Y[0], 3, "softmax"), 3) == 2
     assert count_valid(OutputConstraint(~Y[0], 4), 16) == 8
+
+
+def test_the_docs_examples(capsys):
+    page, names = (Path(__file__).parents[2] / "docs/outputs.md").read_text(encoding="utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert capsys.readouterr().out == "tensor(2.3026)\n"
+    outputs = torch.tensor([[1, 2] + [0] * 18, [0, 2] + [0] * 18, [2] * 20])
+    assert names["tags"].holds(outputs).tolist() == [True, False, False]
