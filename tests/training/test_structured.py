@@ -10,7 +10,7 @@ import torch
 from foreword.errors import InvalidFile
 from foreword.logic import PAD, OutputConstraint, grid_path
 from foreword.training.structured import sudoku_data, terrain_data
-from foreword.training.structured.experiment import experiment
+from foreword.training.structured.experiment import experiment, trained
 from foreword.training.structured.grids import Grids
 from foreword.training.structured.problem import Examples, Recipe
 from foreword.training.structured.sudoku import Sudoku
@@ -149,12 +149,26 @@ def test_a_loss_adds_to_its_baseline_and_ignores_padding(tmp_path, plain, taught
     batch = problem.splits.train[:2]
     batch.given[0] = batch.inputs[0] = batch.targets[0]  # so that the first row is all padding
 
-    def loss(name, rows, weight):
+    def method(name):
         torch.manual_seed(0)
-        return problem.method(name).loss(rows, weight).item() * len(rows)
+        return problem.method(name)
 
-    assert loss(taught, batch, 0) == pytest.approx(loss(plain, batch[1:], 1), rel=1e-5)
-    assert loss(taught, batch, 1) > loss(plain, batch, 1) + 1
+    assert method(taught).loss(batch).tolist() == pytest.approx([0, method(plain).loss(batch[1:]).item()])
+    solved, unsolved = method(taught).violation(batch.inputs, batch.given)
+    assert solved == 0 and unsolved > 1 and method(plain).violation(batch.inputs, batch.given) is None
+
+
+def test_answers_past_the_labelled_ones_are_not_read(grids):
+    problem, recipe = Grids(grids), Recipe(3, 4, 0.01, 1, labelled=8)
+
+    def weights(name):
+        return trained(problem, name, recipe, 0, CPU, lambda *_: None).network.logits.weight
+
+    plain, taught = weights("independent"), weights("semantic_loss")
+    problem.splits.train.targets[8:] = 1
+    assert torch.equal(weights("semantic_loss"), taught)
+    problem.splits.train.inputs[8:] = 1
+    assert torch.equal(weights("independent"), plain) and not torch.equal(weights("semantic_loss"), taught)
 
 
 def test_a_stopped_experiment_goes_on_from_its_last_run(home, grids):

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
 from statistics import fmean, stdev
@@ -66,14 +66,18 @@ def trained(
     """With the weights that had the most exact matches on held-out examples."""
     torch.manual_seed(seed)
     method, train, held_out = problem.method(name).to(device), problem.splits.train, problem.splits.held_out
-    steps = math.ceil(recipe.epochs * math.ceil(len(train) / recipe.batch_size))
+    labelled = train[: recipe.labelled]
+    steps = math.ceil(recipe.epochs * math.ceil(len(labelled) / recipe.batch_size))
     optimiser = torch.optim.AdamW(method.parameters(), recipe.learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min(10 * (at + 1), steps - at) / steps)
-    shuffler, batches, best = torch.Generator().manual_seed(seed), [], (-1.0, {})
+    answered, every = (_batches(it, recipe.batch_size, seed, device) for it in (labelled, train))
+    best = (-1.0, {})
     for step in range(1, steps + 1):
-        batches = batches or list(torch.randperm(len(train), generator=shuffler).split(recipe.batch_size))
+        loss, batch = method.train().loss(next(answered)).mean(), next(every)
+        if (violation := method.violation(batch.inputs, batch.given)) is not None:
+            loss = loss + recipe.weight * violation.mean()
         optimiser.zero_grad()
-        method.train().loss(train[batches.pop()].to(device), recipe.weight).backward()
+        loss.backward()
         if not torch.nn.utils.clip_grad_norm_(method.parameters(), 5).isfinite():
             raise InvalidRequest(f"{name} has diverged; try a lower one", "learning_rate")
         optimiser.step()
@@ -84,6 +88,13 @@ def trained(
         report(step, steps)
     method.load_state_dict(best[1])
     return method
+
+
+def _batches(examples: Examples, size: int, seed: int, device: torch.device) -> Iterator[Examples]:
+    shuffler = torch.Generator().manual_seed(seed)
+    while True:
+        for rows in torch.randperm(len(examples), generator=shuffler).split(size):
+            yield examples[rows].to(device)
 
 
 @torch.no_grad()

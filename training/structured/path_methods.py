@@ -24,17 +24,18 @@ class _Independent(Method):
         super().__init__()
         self.network, self._constraint = network, constraint
 
-    def loss(self, batch: Examples, weight: float) -> Tensor:
-        logits, free = self.network(batch.inputs)[0][:, 0], batch.given == PAD
-        loss = nn.functional.binary_cross_entropy_with_logits(
-            logits[free], batch.targets[free].float(), reduction="sum"
-        )
-        if self._constraint:
-            loss = loss + weight * semantic_loss(logits, self._constraint, batch.given).sum()
-        return loss / len(batch)
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.network(inputs)[0][:, 0]
+
+    def loss(self, batch: Examples) -> Tensor:
+        losses = nn.BCEWithLogitsLoss(reduction="none")(self(batch.inputs), batch.targets.float())
+        return (losses * (batch.given == PAD)).flatten(1).sum(1)
+
+    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
+        return self._constraint and semantic_loss(self(inputs), self._constraint, given)
 
     def predict(self, batch: Examples) -> Tensor:
-        return torch.where(batch.given == PAD, self.network(batch.inputs)[0][:, 0] > 0, batch.given)
+        return torch.where(batch.given == PAD, self(batch.inputs) > 0, batch.given)
 
 
 class _Layered(Method):
@@ -46,8 +47,8 @@ class _Layered(Method):
         logits, mixture = self.network(batch.inputs)
         return ValidOutputs(logits, self._constraint, batch.given, mixture=mixture)
 
-    def loss(self, batch: Examples, weight: float) -> Tensor:
-        return -self(batch).log_prob(batch.targets).mean()
+    def loss(self, batch: Examples) -> Tensor:
+        return -self(batch).log_prob(batch.targets)
 
     def predict(self, batch: Examples) -> Tensor:
         return self(batch).mode

@@ -50,11 +50,17 @@ class Recipe:
     batch_size: int
     learning_rate: float
     weight: float  # of the semantic loss
+    labelled: int | None = None  # only so many training examples keep their answers
 
 
 class Method(nn.Module):
-    def loss(self, batch: Examples, weight: float) -> Tensor:
+    def loss(self, batch: Examples) -> Tensor:
+        """Against the targets, [B]."""
         raise NotImplementedError
+
+    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
+        """The semantic loss [B], of a method that has one. It needs no targets."""
+        return None
 
     def predict(self, batch: Examples) -> Tensor:
         raise NotImplementedError

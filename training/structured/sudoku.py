@@ -70,12 +70,12 @@ class _ConvNet(Method):
         super().__init__()
         self.network, self._unit = nn.Sequential(_Reader(), nn.Linear(_WIDTH, 9)), unit
 
-    def loss(self, batch: Examples, weight: float) -> Tensor:
-        logits, blank = self.network(batch.inputs), batch.given == PAD
-        loss = nn.functional.cross_entropy(logits[blank], batch.targets[blank], reduction="sum")
-        if self._unit:
-            loss = loss + weight * _board_loss(logits, batch.given, self._unit).sum()
-        return loss / len(batch)
+    def loss(self, batch: Examples) -> Tensor:
+        losses = nn.functional.cross_entropy(self.network(batch.inputs).mT, batch.targets, reduction="none")
+        return (losses * (batch.given == PAD)).sum(1)
+
+    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
+        return self._unit and _board_loss(self.network(inputs), given, self._unit)
 
     def predict(self, batch: Examples) -> Tensor:
         return torch.where(batch.given == PAD, self.network(batch.inputs).argmax(2), batch.given)
@@ -89,23 +89,23 @@ class _Rnn(Method):
         self.reader, self.previous, self._unit = _Reader(), nn.Embedding(10, _WIDTH), unit
         self.rnn, self.digit = nn.GRU(_WIDTH, _WIDTH, batch_first=True), nn.Linear(_WIDTH, 9)
 
-    def loss(self, batch: Examples, weight: float) -> Tensor:
-        cells, real, features = self._blanks(batch)
-        loss = -self._likelihood(features, real, batch.targets.gather(1, cells))
-        if self._unit:
-            loss = loss + weight * self._pseudo_loss(batch.given, cells, real, features, self._unit)
-        return loss.mean()
+    def loss(self, batch: Examples) -> Tensor:
+        cells, real, features = self._blanks(batch.given)
+        return -self._likelihood(features, real, batch.targets.gather(1, cells))
+
+    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
+        return self._unit and self._pseudo_loss(given, self._unit)
 
     def predict(self, batch: Examples) -> Tensor:
-        cells, _, features = self._blanks(batch)
+        cells, _, features = self._blanks(batch.given)
         board = batch.given.scatter(1, cells, self._written(features, greedy=True))
         return torch.where(batch.given == PAD, board, batch.given)
 
-    def _blanks(self, batch: Examples) -> tuple[Tensor, Tensor, Tensor]:
+    def _blanks(self, puzzles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Cells [B, T], whether each is a blank and not padding, and their features [B, T, width]."""
-        blank = batch.given == PAD
+        blank = puzzles == PAD
         cells = (~blank).int().argsort(dim=1, stable=True)[:, : int(blank.sum(1).max())]
-        return cells, blank.gather(1, cells), self.reader(batch.inputs).take_along_dim(cells[..., None], 1)
+        return cells, blank.gather(1, cells), self.reader(puzzles).take_along_dim(cells[..., None], 1)
 
     def _step(self, features: Tensor, previous: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
         hidden, state = self.rnn(features + self.previous(previous - PAD), state)
@@ -123,10 +123,9 @@ class _Rnn(Method):
             digits.append(chances.argmax(2) if greedy else torch.multinomial(chances[:, 0].exp(), 1))
         return torch.cat(digits[1:], 1)
 
-    def _pseudo_loss(
-        self, given: Tensor, cells: Tensor, real: Tensor, features: Tensor, unit: OutputConstraint
-    ) -> Tensor:
+    def _pseudo_loss(self, given: Tensor, unit: OutputConstraint) -> Tensor:
         """A blank's candidates are its sampled digit and those that no clue rules out."""
+        cells, real, features = self._blanks(given)
         samples, digits = self._written(features, greedy=False), torch.arange(9, device=given.device)
         in_unit = (given[:, UNITS, None] == digits).any(2)  # [B, 27, 9]
         legal = ~in_unit[:, UNITS_OF].any(2).take_along_dim(cells[..., None], 1) & real[..., None]
