@@ -24,7 +24,8 @@ _LINE = re.compile(rf"((?:{_NUMBERS})?),([0-9]{{1,2}})-([0-9]{{1,2}}),({_NUMBERS
 
 
 class Grids(Problem):
-    NAME, METHODS, RECIPE = "grids", METHODS, Recipe(epochs=60, batch_size=32, learning_rate=5e-3, weight=1)
+    NAME, METHODS = "grids", METHODS
+    RECIPE = Recipe(epochs=150, batch_size=32, learning_rate=5e-3, weight=0.5)
 
     def __init__(self, path: Path) -> None:
         self.splits = _read(path)

@@ -15,7 +15,7 @@ _LAYERS = 2
 
 class Sudoku(Problem):
     NAME, METHODS = "sudoku", ("independent", "semantic_loss", "rnn", "pseudo_semantic_loss")
-    RECIPE = Recipe(epochs=5, batch_size=32, learning_rate=1e-2, weight=0.3)
+    RECIPE = Recipe(epochs=40, batch_size=16, learning_rate=1e-2, weight=0.3, labelled=100)
 
     def __init__(self, splits: Splits) -> None:
         self.splits, self._unit = splits, OutputConstraint(all_different(range(9)), (9, 9), "softmax")

@@ -18,11 +18,8 @@ _WIDTH, _DILATIONS = 32, (1, 2, 3, 1)  # so that each cell's logit depends on th
 
 
 class Terrain(Problem):
-    NAME, METHODS, RECIPE = (
-        "terrain",
-        METHODS,
-        Recipe(epochs=8, batch_size=32, learning_rate=1e-2, weight=0.5),
-    )
+    NAME, METHODS = "terrain", METHODS
+    RECIPE = Recipe(epochs=6, batch_size=32, learning_rate=1e-2, weight=0.5)
 
     def __init__(self, splits: Splits) -> None:
         train = splits.train
