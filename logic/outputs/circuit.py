@@ -106,7 +106,7 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
+    def backward(ctx: Any, *gradients: Tensor) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         value, *shares = ctx.saved_tensors
         return ctx.circuit.downward(shares, gradients[0].masked_fill(value.isinf(), 0)).view(ctx.shape), None
 

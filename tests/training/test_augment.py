@@ -54,7 +54,7 @@ def test_the_report_and_the_stored_rules(trained, run, tmp_path):
         assert [report[side], report[f"{side}_spread"]] == pytest.approx(
             [fmean(scores), stdev(scores)], abs=1e-3
         )
-    assert report["examples"] == {"train": 27, "held_out": 3, "test": 6}
+    assert report["examples"] == {"train": 27, "held_out": 27, "test": 6}
     assert run("predict", "-m", "chunking", "The finds")[1] == "The/O finds/O\n"
     assert "writes no text" in run("generate", "-m", "chunking")[2]
     assert "writes text" in run("predict", "-m", "gpt2", "The dog")[2]

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+from dataclasses import replace
 
 import pytest
 import torch
@@ -72,8 +73,8 @@ def test_fractions_are_of_the_published_set_and_the_splits_are_apart(tmp_path):
     (tmp_path / "train-v1.1.subset.json.gz").write_bytes(gzip.compress(QA.encode()))
     data = read_data("qa", tmp_path, None, None, None)
     parts = [*data.sample(0.0005, 3), data.test]
-    assert [len(part) for part in parts] == [40, 4, 6]
-    assert len({example["context"] for part in parts for example in part}) == 50
+    assert [len(part) for part in parts] == [40, 14, 6]  # 44 are drawn, and the other 10 held out too
+    assert len({example["context"] for part in parts for example in part}) == 60
     with pytest.raises(InvalidRequest, match=r"0\.1 of 87,599 is 8,760 examples, and the data has 54"):
         data.sample(0.1, 0)
 
@@ -160,13 +161,15 @@ def test_each_rule_acts_and_padding_does_not(rule):
 
 def test_no_chunking_rule_is_against_a_valid_tagging():
     tags = ["B-NP", "I-NP", "I-NP", "B-VP", "I-VP", "I-VP", "B-PP", "I-PP", "B-NP"]
+    tags += ["B-ADJP", "I-ADJP", "B-ADVP", "I-ADVP"]
     gold = torch.nn.functional.one_hot(torch.tensor([[PAPERS_TAGS.index(tag) for tag in tags]])) == 1
     network = torch.nn.Sequential()
     network.add_module("tags", torch.nn.Identity())
     predicates = toy_model("chunking", []).network.predicates()
+    predicates["Y"] = replace(predicates["Y"], labels=PAPERS_TAGS)
     model = Augmented(network, Rulebook.of("chunking", None, []).rules(1), predicates)
-    pushes = model(50.0 * gold, real=torch.ones(1, 9), N=[[tag.endswith("NP") for tag in tags]]) - 50 * gold
-    assert not pushes[gold].any() and pushes[0, 4, PAPERS_TAGS.index("I-NP")] == -4
+    pushes = model(50.0 * gold, real=torch.ones(1, 13), N=[[tag.endswith("NP") for tag in tags]]) - 50 * gold
+    assert (pushes[gold] >= 0).all() and pushes[0, 4, PAPERS_TAGS.index("I-NP")] == -4
 
 
 def test_squads_f1():

@@ -72,7 +72,7 @@ def fit(
             network.load_state_dict(mean)
             metrics["held_out"] = model.score(held_out)
             network.load_state_dict(latest)
-            if metrics["held_out"] > state["held_out"]:
+            if metrics["held_out"] >= state["held_out"]:  # a few examples are all right too soon
                 state |= {"held_out": metrics["held_out"], "best": copy.deepcopy(mean)}
         after_step(state["step"], metrics, whole)
     network.load_state_dict(state["best"])
