@@ -40,7 +40,9 @@ def merged(base: Any, flags: dict[str, Any]) -> dict[str, Any]:
         raise InvalidRequest("must be a JSON object", "--constraints")
     result = dict(base)
     for name, value in flags.items():
-        if name in result and not (isinstance(value, list) and isinstance(result[name], list)):
+        if name in result and not isinstance(value, list):
             raise InvalidRequest("is given both in JSON and by its own flag", f"constraints.{name}")
+        if name in result and not isinstance(result[name], list):
+            raise InvalidRequest("must be a list, for a flag to add to it", f"constraints.{name}")
         result[name] = result[name] + value if name in result else value
     return result
