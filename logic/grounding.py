@@ -126,6 +126,8 @@ class Grounding:
                 raise atom.fault(
                     f"in {atom}, {index!r} is no quantified variable, and not on the labels' axis"
                 )
+            if isinstance(index, str) and len(binding.labels) > size:
+                raise atom.fault(f"{atom.name} has {len(binding.labels)} labels, and an axis of {size}")
             position = position_of(index, binding.labels) if isinstance(index, str) else index
             if position is None or not 0 <= position < size:
                 raise atom.fault(f"in {atom}, {index!r} is outside an axis of {size}")

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from ...errors import InvalidRequest
 from .space import Space
 
 # Values lie in slots: the two constants, then the table's N · K, then the nodes layer by layer.
@@ -105,10 +105,23 @@ class _Sum(torch.autograd.Function):
         return value
 
     @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, *gradients: Tensor) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
         value, *shares = ctx.saved_tensors
-        return ctx.circuit.downward(shares, gradients[0].masked_fill(value.isinf(), 0)).view(ctx.shape), None
+        with torch.no_grad():
+            slope = ctx.circuit.downward(shares, gradients[0].masked_fill(value.isinf(), 0)).view(ctx.shape)
+        return _Final.apply(slope, value, *gradients) if torch.is_grad_enabled() else slope, None
+
+
+class _Final(torch.autograd.Function):
+    """Refuses a second derivative. `once_differentiable` would give a wrong one in silence."""
+
+    @staticmethod
+    def forward(ctx: Any, slope: Tensor, *sources: Tensor) -> Tensor:
+        return slope.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        raise InvalidRequest("a circuit has first derivatives only")
 
 
 def _raced(chances: Tensor) -> Tensor:

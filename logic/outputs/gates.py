@@ -135,7 +135,9 @@ class Gates:
         if atom.name != "Y" or atom.primed:
             raise _fault(atom, f"the outputs are called Y, so {atom} means nothing")
         if len(atom.indices) != len(self._space.shape):
-            raise _fault(atom, f"{atom} needs an index for each axis of the shape {list(self._space.shape)}")
+            wanted = f"{atom} needs an index for each axis of the shape {list(self._space.shape)}"
+            valued = not self._space.categorical and len(atom.indices) == len(self._space.shape) + 1
+            raise _fault(atom, wanted + "; outputs with values need an axis for them, and 'softmax'" * valued)
         return self._space.shape
 
     def _entry(self, atom: Atom, scope: Scope) -> int:

@@ -67,9 +67,9 @@ class ValidOutputs:
     def sample(self, sample_shape: int | Sequence[int] = ()) -> Tensor:
         """Exact samples, [*sample_shape, *batch, *outputs]."""
         shape = torch.Size([sample_shape] if isinstance(sample_shape, int) else sample_shape)
-        components = torch.multinomial(
-            self._weights.detach().exp(), shape.numel(), replacement=True
-        )  # [B, S]
+        whole(min(shape, default=1), "sample_shape", 1)
+        count = shape.numel()
+        components = torch.multinomial(self._weights.detach().exp(), count, replacement=True)  # [B, S]
         rows = torch.arange(len(components), device=components.device)[:, None]
         drawn = self._chosen(self._table.detach()[rows, components], "sample")
         return drawn.transpose(0, 1).reshape((*shape, *self.batch_shape, *self._space.outputs))

@@ -70,6 +70,7 @@ def test_flags_build_the_constraint(run, tiny_folder):
         (["generate", "--model", "gtp2"], "installed: gpt2"),
         (["generate", "--device", "abacus"], "abacus"),
         (["generate", "--constraints", "{"], "not valid JSON"),
+        (["generate", "--constraints", '{"include": "a"}', "-i", "b"], "include: must be a list"),
         (["generate", "--exclude-file", "absent.txt"], "absent.txt"),
         (["distill", "--name", "gpt2"], "exists already"),
         (["distill", "--name", "../up"], "name"),

@@ -247,3 +247,11 @@ def test_the_docs_examples(capsys):
     assert capsys.readouterr().out == "tensor(2.3026)\n"
     outputs = torch.tensor([[1, 2] + [0] * 18, [0, 2] + [0] * 18, [2] * 20])
     assert names["tags"].holds(outputs).tolist() == [True, False, False]
+
+
+def test_a_second_derivative_is_refused():
+    constraint, logits = OutputConstraint(at_most(1, range(2)), 2), torch.zeros(2, requires_grad=True)
+    [slope] = torch.autograd.grad(semantic_loss(logits, constraint), logits, create_graph=True)
+    assert slope.tolist() == pytest.approx([1 / 6, 1 / 6])
+    with pytest.raises(InvalidRequest, match="first derivatives only"):
+        torch.autograd.grad(slope.sum(), logits)

@@ -11,7 +11,7 @@ from foreword.errors import InvalidFile, InvalidRequest
 from foreword.logic import Augmented
 from foreword.training.tasks.base import Shape
 from foreword.training.tasks.crf import Crf
-from foreword.training.tasks.examples import examples_in, task_of
+from foreword.training.tasks.examples import examples_in, inputs_in, task_of
 from foreword.training.tasks.model import NETWORKS, Lexicon, TaskModel
 from foreword.training.tasks.relatedness import Relatedness, read_pairs
 from foreword.training.tasks.rulebook import PAPERS_TAGS, Rulebook
@@ -178,3 +178,12 @@ def test_squads_f1():
         NETWORKS["qa"].marks({"answer": answer}, example)[0] for answer in ("Toy.", "big red ball", "the")
     ]
     assert marks == [1, 0.8, 0]
+
+
+def test_a_table_to_predict_needs_its_header():
+    rows = "A dog runs.\tIt moves.\n"
+    with pytest.raises(InvalidFile, match="first line names hypothesis and premise"):
+        inputs_in("nli", rows, "data")
+    [(_, record)] = inputs_in("nli", "premise\thypothesis\n" + rows, "data")
+    assert record == {"premise": "A dog runs.", "hypothesis": "It moves."}
+    assert len(inputs_in("qa", QA, "data")) == 60

@@ -66,13 +66,12 @@ def examples_in(task: TaskName, text: str, name: str) -> list[Example]:
 
 def inputs_in(task: TaskName, text: str, name: str) -> list[Record]:
     """For prediction, unchecked. A chunker takes plain lines too."""
-    if (
-        task == "chunking"
-        and not task_of(text, name)
-        and (lines := lines_of(text))
-        and not is_json(name, lines)
-    ):
-        return [(f"{name}, line {number}", line) for number, line in lines]
+    if (lines := lines_of(text)) and not is_json(name, lines) and not task_of(text, name):
+        if task == "chunking":
+            return [(f"{name}, line {number}", line) for number, line in lines]
+        if not any(_HEADER.search(line) for _, line in lines[:6]):
+            wanted = " and ".join(sorted(_FIELDS[task]))
+            raise InvalidFile(f"{name} must be JSON Lines, or a table whose first line names {wanted}")
     return list(_records(text, name, columns=task == "chunking"))
 
 
