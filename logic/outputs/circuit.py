@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import InvalidRequest
+from .first_order import final
 from .space import Space
 
 # Values lie in slots: the two constants, then the table's N · K, then the nodes layer by layer.
@@ -109,19 +109,7 @@ class _Sum(torch.autograd.Function):
         value, *shares = ctx.saved_tensors
         with torch.no_grad():
             slope = ctx.circuit.downward(shares, gradients[0].masked_fill(value.isinf(), 0)).view(ctx.shape)
-        return _Final.apply(slope, value, *gradients) if torch.is_grad_enabled() else slope, None
-
-
-class _Final(torch.autograd.Function):
-    """Refuses a second derivative. `once_differentiable` would give a wrong one in silence."""
-
-    @staticmethod
-    def forward(ctx: Any, slope: Tensor, *sources: Tensor) -> Tensor:
-        return slope.clone()
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
-        raise InvalidRequest("a circuit has first derivatives only")
+        return final(slope, value, *gradients), None
 
 
 def _raced(chances: Tensor) -> Tensor:

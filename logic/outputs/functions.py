@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...errors import InvalidRequest
+from .first_order import final
 from .gates import Limits
 from .space import Space
 
@@ -48,8 +49,20 @@ def estimated(check: Check, table: Tensor, space: Space, samples: int) -> Tensor
     valid = verdicts(check, drawn.mT.flatten(0, 1), space).view(len(table), samples).to(table.dtype)
     hits = valid.sum(1, keepdim=True)
     weights = torch.where(hits > 0, valid / hits.clamp_min(1) - 1 / samples, 0)
-    pull = (weights * table.gather(2, drawn).sum(1)).sum(1)
-    return (hits[:, 0].clamp_min(0.5) / samples).log() + (pull - pull.detach())
+    slope = torch.zeros_like(table).scatter_add_(2, drawn, weights[:, None].expand_as(drawn))
+    return _Estimate.apply(table, (hits[:, 0].clamp_min(0.5) / samples).log(), slope)
+
+
+class _Estimate(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, value: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(table, slope)
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Any:
+        table, slope = ctx.saved_tensors
+        return final(slope * gradients[0][:, None, None], table), None, None
 
 
 def _asked(check: Check, row: Tensor, space: Space) -> bool:

@@ -255,3 +255,7 @@ def test_a_second_derivative_is_refused():
     assert slope.tolist() == pytest.approx([1 / 6, 1 / 6])
     with pytest.raises(InvalidRequest, match="first derivatives only"):
         torch.autograd.grad(slope.sum(), logits)
+    sampled, logits = OutputConstraint(lambda y: y[0] == 1, 20), torch.zeros(20, requires_grad=True)
+    [slope] = torch.autograd.grad(semantic_loss(logits, sampled), logits, create_graph=True)
+    with pytest.raises(InvalidRequest, match="first derivatives only"):
+        torch.autograd.grad(slope.sum(), logits)
