@@ -78,7 +78,8 @@ async function start() {
   $("start").disabled = true;
   try {
     const words = taken("words") ? $("words").value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
-    const request = { name: text("name"), model: text("model"), words: words.length ? words : undefined };
+    const request = { name: text("name"), words: words.length ? words : undefined };
+    for (const id of ["model", "rules"].filter(taken)) request[id] = text(id);
     for (const id of ["steps", "minutes", "seed"]) request[id] = number(id);
     for (const id of ["dataset", "prompts"]) request[id] = await upload(id);
     await call(`training/${$("kind").value}`, { method: "POST", body: JSON.stringify(request) });

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import servers
 from playwright.sync_api import expect, sync_playwright
+from task_data import NLI
 
 expect.set_options(timeout=60_000)
 
@@ -228,6 +229,14 @@ def test_the_jobs_page_starts_draws_and_cancels_a_job(visit, shoot, home, tiny_f
         endless = page.get_by_role("region", name="endless")
         expect(endless.get_by_role("img", name="loss")).to_be_visible(timeout=400_000)
         shoot(page, "jobs")
+        page.get_by_label("Job", exact=True).select_option("augment")
+        page.get_by_label("Rules", exact=True).fill("K[0,0] ->")
+        start("reader", NLI.encode(), "2")
+        expect(error_beside(page, "rules")).to_contain_text("column")
+        page.get_by_label("Rules", exact=True).fill("forall i, j: K[i,j] -> A'[i,j]")
+        start("reader", NLI.encode(), "2")
+        expect(page.get_by_role("region", name="reader")).to_contain_text("queued")
+        page.get_by_role("button", name="Cancel reader").click()
         page.set_viewport_size({"width": 360, "height": 740})
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         page.get_by_role("button", name="Cancel endless").click()
