@@ -18,6 +18,8 @@ $(VENV)/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foreword needs Python 3.11 or later; set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --disable-pip-version-check --no-compile --constraint requirements.lock --editable '.[dev]'
+	@# The kernels that a plain install left here would hide the editable one.
+	rm -rf $(VENV)/lib/python*/site-packages/foreword
 	touch $@
 
 serve: install

@@ -10,6 +10,7 @@ import torch
 from foreword.errors import InvalidRequest
 from foreword.logic import Augmented, Given, Neuron
 from torch import nn
+from transformers import BertConfig, BertForTokenClassification, Trainer, TrainingArguments
 
 
 class Network(nn.Module):
@@ -178,3 +179,19 @@ def test_the_example_in_the_docs_runs():
     torch.testing.assert_close(names["logits"], expected)
     tags = torch.full_like(batch["input_ids"], label["I-LOC"])
     assert names["model"](**batch, labels=tags).loss > network(**batch, labels=tags).loss
+
+
+def test_the_trainer_of_transformers_trains_with_the_rules(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 9, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    network = BertForTokenClassification(BertConfig(**sizes))
+    model = Augmented(
+        network, "forall t: K[t] -> Y'[t,1] @ 3", {"K": Given(), "Y": Neuron("classifier", "softmax")}
+    )
+    rows = [{"input_ids": [1, 2, 3], "K": [1, 1, 1], "labels": [0, 0, 0]}] * 4
+    needed = {"remove_unused_columns": False, "label_names": ["labels"]}
+    arguments = TrainingArguments(tmp_path, max_steps=20, learning_rate=0.1, use_cpu=True, **needed)
+    trainer = Trainer(model, arguments, train_dataset=rows, eval_dataset=rows)
+    assert trainer.evaluate()["eval_loss"] > 2.5  # without the rule, it is near log 2
+    trainer.train()
+    assert trainer.evaluate()["eval_loss"] < 0.5
