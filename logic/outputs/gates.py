@@ -136,8 +136,9 @@ class Gates:
             raise _fault(atom, f"the outputs are called Y, so {atom} means nothing")
         if len(atom.indices) != len(self._space.shape):
             wanted = f"{atom} needs an index for each axis of the shape {list(self._space.shape)}"
-            valued = not self._space.categorical and len(atom.indices) == len(self._space.shape) + 1
-            raise _fault(atom, wanted + "; outputs with values need an axis for them, and 'softmax'" * valued)
+            if not self._space.categorical and len(atom.indices) == len(self._space.shape) + 1:
+                wanted += "; outputs with values need an axis for them, and 'softmax'"
+            raise _fault(atom, wanted)
         return self._space.shape
 
     def _entry(self, atom: Atom, scope: Scope) -> int:

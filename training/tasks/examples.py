@@ -69,7 +69,7 @@ def inputs_in(task: TaskName, text: str, name: str) -> list[Record]:
     if (lines := lines_of(text)) and not is_json(name, lines) and not task_of(text, name):
         if task == "chunking":
             return [(f"{name}, line {number}", line) for number, line in lines]
-        if not any(_HEADER.search(line) for _, line in lines[:6]):
+        if not _header(lines):
             wanted = " and ".join(sorted(_FIELDS[task]))
             raise InvalidFile(f"{name} must be JSON Lines, or a table whose first line names {wanted}")
     return list(_records(text, name, columns=task == "chunking"))
@@ -197,9 +197,13 @@ def _conll(text: str, name: str) -> Iterator[Record]:
             rows = []
 
 
+def _header(filled: list[tuple[int, str]]) -> tuple[int, str] | None:
+    """It may come after a few lines of title."""
+    return next((line for line in filled[:6] if _HEADER.search(line[1])), None)
+
+
 def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Record]:
-    """The header may come after a few lines of title."""
-    top, header = next((line for line in filled[:6] if _HEADER.search(line[1])), filled[0])
+    top, header = _header(filled) or filled[0]
     delimiter = max("\t,;", key=header.count)
     plain = delimiter == "\t" and "sentence1_parse" in header  # SNLI's own, whose quotation marks are text
     names = list[str]()
