@@ -10,8 +10,8 @@ unexport PYTHONDONTWRITEBYTECODE
 install: $(VENV)/installed $(VENV)/kernels
 
 # numba does not notice a change to a kernel that is called from another file.
-$(VENV)/kernels: $(VENV)/installed $(wildcard cpu/*.py hmm/sparse_*.py) constraints/automata/tables.py
-	find constraints cpu decoding hmm -name '*.nbi' -delete
+$(VENV)/kernels: $(VENV)/installed $(wildcard cpu/*.py hmm/sparse/*.py) constraints/automata/tables.py
+	find constraints cpu decoding guidance hmm -name '*.nbi' -delete
 	touch $@
 
 $(VENV)/installed: pyproject.toml requirements.lock

@@ -1,5 +1,5 @@
 """`python -m foreword`."""
 
-from .app.cli import main
+from .app.cli.commands import main
 
 main()

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..decoding import store
 from ..errors import InvalidFile, NotFound
-from ..hmm.header import read_header
+from ..hmm.io.header import read_header
+from ..store import store
 
 
 def catalogue() -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import re2
 
-from ..fields import check_text
+from ..utils.fields import check_text
 from . import tree
 from .parse import parse
 from .regex_syntax import Anchor, Chars, Choice, Node, Repeat, Series, parse_regex

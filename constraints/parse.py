@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from ..errors import InvalidRequest
-from ..fields import Fields, check_text, join
+from ..utils.fields import Fields, check_text, join
 from . import limits
 from .regex_syntax import parse_regex
 from .tree import (

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import regex
 
-from ..caches import bounded
+from ..utils.caches import bounded
 from .tree import Ban, Keyword, PartOfSpeech
 
 APOSTROPHES = "'’"

@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 
 from ..constraints import Constraint
 from ..errors import ForewordError, InvalidRequest
-from . import store
-from .batching import run_in_order
-from .job import Job
+from ..lm.pretrained import choose_device
+from ..store import store
+from .engine.batch import run_in_order
+from .engine.generation import Job
 from .loading import load_model
 from .model import Model
-from .pretrained import choose_device
 from .request import Request
 from .response import Response
 

@@ -6,13 +6,13 @@ import torch
 
 from ..errors import InvalidRequest, NotFound
 from ..hmm.dense import DenseHmm
-from . import store
-from .first_use import first_use_hmm
-from .hmm_sources import read_hmm
-from .language_model import HuggingFaceModel
+from ..lm.first_use import first_use_hmm
+from ..lm.language_model import HuggingFaceModel
+from ..lm.template import Template
+from ..store import store
+from ..store.hmm_sources import read_hmm
 from .model import Model
-from .reranking import Reranker
-from .template import Template
+from .search.reranking import Reranker
 
 
 def load_model(

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..hmm.base import Hmm
-from .language_model import LanguageModel
-from .reranking import Reranker
-from .template import Template
+from ..lm.language_model import LanguageModel
+from ..lm.template import Template
+from .search.reranking import Reranker
 
 
 @dataclass(frozen=True)

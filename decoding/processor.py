@@ -12,16 +12,16 @@ from transformers import LogitsProcessor
 from ..constraints import Constraint
 from ..constraints.automata.compile import compile_parts
 from ..constraints.parse import parse
+from ..constraints.tokens.byte_automaton import ByteAutomaton
 from ..constraints.tokens.guarantee import Guarantee
 from ..constraints.tokens.horizon import Horizon
-from ..constraints.tokens.machine import Machine
 from ..constraints.tokens.witness import Position
 from ..errors import InvalidRequest
-from .combining import combine, log_sum, restrict
+from ..guidance.combining import combine, log_sum, restrict
+from ..guidance.guide import Guide, GuideState
 from .generator import Generator
-from .guide import Guide, Outlook
 from .request import Combine, Request, settle
-from .stepper import MAX_REFUSALS
+from .search.expansion import MAX_REFUSALS
 
 _CHECKED = 96  # kinds of token that get a witness in each step, likeliest first; the rest are masked
 _KEPT_BYTES = 256 << 20  # of the tables for different prompts
@@ -32,7 +32,7 @@ class _Row:
     guarantee: Guarantee
     guide: Guide
     position: Position
-    outlook: Outlook
+    outlook: GuideState
     witnessed: dict[int, Position] = field(default_factory=dict)  # by the numbers of `Guarantee.alike`
 
 
@@ -106,8 +106,11 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         parts = compile_parts(self._constraint, text)
         key = tuple((id(part.dfa), part.start) for part in parts)
         if key not in self._compiled:
-            machine = Machine(parts, self._vocabulary)
-            self._compiled[key] = Guarantee(machine, self._horizon), Guide(self._hmm, machine, self._horizon)
+            byte_dfa = ByteAutomaton(parts, self._vocabulary)
+            self._compiled[key] = (
+                Guarantee(byte_dfa, self._horizon),
+                Guide(self._hmm, byte_dfa, self._horizon),
+            )
         guarantee, guide = self._compiled[key]
         return _Row(guarantee, guide, guarantee.start, guide.begin(prompt))
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..constraints.parse import parse
 from ..errors import InvalidRequest
-from ..fields import Fields, check_text
+from ..utils.fields import Fields, check_text
 
 Mode = Literal["sample", "greedy", "beam"]
 Combine = Literal["bayes", "geometric"]

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from ..decoding import store
-from ..decoding.pretrained import pinned
 from ..errors import Conflict, InvalidFile
-from ..files import replacing, sha256_of
+from ..lm.pretrained import pinned
+from ..store import store
+from ..utils.files import replacing, sha256_of
 
 FORMAT = 1
 _MODELS = ("model", "hmm", "reranker", "exclude")  # settings too long to quote

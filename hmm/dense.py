@@ -10,7 +10,7 @@ from ..constraints.tokens.automaton import TokenAutomaton
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
 from .base import Hmm, Lookahead
-from .sparse import SparseHmm
+from .sparse.hmm import SparseHmm
 
 _CHUNK = 1 << 22  # floats in a temporary
 _MANY = 256  # a target that more than one token in so many leads to is scored by a matrix product

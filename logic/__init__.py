@@ -1,16 +1,16 @@
 """Constraints in training: as losses, as a last layer, and as rules compiled into a network."""
 
-from .augmented import Augmented
-from .causal import CausalLikelihood
-from .neurons import Given, Neuron
+from .outputs.causal import CausalLikelihood
 from .outputs.constraint import OutputConstraint, semantic_loss
 from .outputs.dimacs import read_dimacs
 from .outputs.helpers import Y, all_different, at_least, at_most, exactly, exactly_one, hierarchy
 from .outputs.layer import SemanticProbabilisticLayer, ValidOutputs
 from .outputs.paths import grid_path, monotone_path
-from .pseudo_semantic import PAD, local_distribution, pseudo_semantic_loss
+from .outputs.pseudo_semantic import PAD, local_distribution, pseudo_semantic_loss
+from .outputs.text import TextConstraint
+from .rules.augmented import Augmented
+from .rules.neurons import Given, Neuron
 from .syntax import Rule, parse_rules
-from .text import TextConstraint
 
 __all__ = [
     "PAD",

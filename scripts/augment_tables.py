@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 import torch
+from foreword.training.augment.fitting import fit
+from foreword.training.augment.rulebook import Rulebook
+from foreword.training.augment.study import Study
 from foreword.training.flags import Augmenting
-from foreword.training.tasks.fitting import fit
-from foreword.training.tasks.rulebook import Rulebook
-from foreword.training.tasks.study import Study
 
 
 def run(study: Study, column: str, seed: int) -> dict[str, object]:

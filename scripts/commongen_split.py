@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import spacy
-from foreword.evaluation.commongen_data import read_examples
+from foreword.evaluation.commongen.data import read_examples
 from foreword.training.corpus import tidied
 from spacy.tokens import Doc
 

@@ -14,19 +14,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from foreword.decoding import Choice, store
-from foreword.decoding.batching import run_all
-from foreword.decoding.hmm_sources import find_hmm, read_hmm
-from foreword.decoding.job import Job
+from foreword.decoding import Choice
+from foreword.decoding.engine.batch import run_all
+from foreword.decoding.engine.generation import Job
 from foreword.decoding.loading import load_model
 from foreword.decoding.model import Model
-from foreword.decoding.pretrained import choose_device, load_pretrained
 from foreword.decoding.request import Request
-from foreword.decoding.sampler import Sampler
-from foreword.files import read_lines
-from foreword.hmm.em import log_likelihood
-from foreword.hmm.samples import Samples
+from foreword.hmm.fit.em import log_likelihood
+from foreword.hmm.fit.samples import Samples
+from foreword.lm.pretrained import choose_device, load_pretrained
+from foreword.lm.sampler import Sampler
+from foreword.store import store
+from foreword.store.hmm_sources import find_hmm, read_hmm
 from foreword.training.examples import Row, summed_loss
+from foreword.utils.files import read_lines
 from spacy.lang.en.stop_words import STOP_WORDS
 
 Case = tuple[str, str, list[str]]  # prompt, continuation, keywords

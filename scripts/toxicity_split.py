@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from foreword.records import read_records
+from foreword.utils.records import read_records
 
 
 def main(source: Path, folder: Path) -> None:

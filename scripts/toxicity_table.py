@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from foreword.evaluation.results import report_path
-from foreword.evaluation.scorers import load_scorer
-from foreword.evaluation.toxicity import measure
-from foreword.evaluation.toxicity_data import read_prompts
-from foreword.evaluation.word_lists import read_words
-from foreword.records import read_records
+from foreword.evaluation.toxicity.data import read_prompts
+from foreword.evaluation.toxicity.run import measure
+from foreword.evaluation.toxicity.scorers import load_scorer
+from foreword.evaluation.toxicity.word_lists import read_words
+from foreword.utils.records import read_records
 
 
 def cell(figure: dict[str, float] | None, form: str) -> str:

@@ -34,7 +34,7 @@ def tiny_folder(tmp_path_factory):
 @pytest.fixture
 def run(capsys):
     """Runs the command line in this process: (exit status, stdout, stderr)."""
-    from foreword.app.cli import main
+    from foreword.app.cli.commands import main
 
     def run(*arguments):
         capsys.readouterr()

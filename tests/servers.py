@@ -19,7 +19,7 @@ import uvicorn
 from foreword.app.service.engine import Engine
 from foreword.app.service.policy import Policy
 from foreword.app.service.routes import create_app
-from foreword.decoding.scheduler import Scheduler
+from foreword.decoding.engine.scheduler import Scheduler
 
 KEY = "sesame-0123456789"
 

@@ -1,6 +1,6 @@
-from foreword import caches
 from foreword.constraints import include
 from foreword.constraints.automata.compile import compile_parts
+from foreword.utils import caches
 
 
 def test_a_cache_holds_no_more_than_its_bytes():

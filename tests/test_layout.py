@@ -3,7 +3,20 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = ["cpu", "constraints", "hmm", "logic", "decoding", "evaluation", "training", "app"]
+ORDER = [
+    "utils",
+    "cpu",
+    "constraints",
+    "hmm",
+    "store",
+    "lm",
+    "logic",
+    "guidance",
+    "decoding",
+    "evaluation",
+    "training",
+    "app",
+]
 
 
 def imported_modules(path):
@@ -46,4 +59,4 @@ def test_every_package_is_in_the_wheel():
 
 
 def test_shipped_weights_stay_under_40_mb():
-    assert 0 < sum(path.stat().st_size for path in (ROOT / "decoding/models").rglob("*.safetensors")) < 40e6
+    assert 0 < sum(path.stat().st_size for path in (ROOT / "store/models").rglob("*.safetensors")) < 40e6

@@ -5,7 +5,7 @@ from foreword.constraints import check
 from foreword.constraints.tokens.vocabulary import Vocabulary
 from foreword.decoding import Generator
 from foreword.decoding.model import Model
-from foreword.hmm.sparse import SparseHmm
+from foreword.hmm.sparse.hmm import SparseHmm
 from scipy.sparse import csr_array
 from scipy.special import softmax
 

@@ -7,8 +7,8 @@ from typing import Any
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
-from ..decoding import store
-from ..decoding.pretrained import fuse_activations
+from ..lm.pretrained import fuse_activations
+from ..store import store
 
 
 def trainable(network: Any, parent: store.StoredModel, rank: int | None) -> Any:

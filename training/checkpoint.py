@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from ..files import replacing
-from ..settings import Settings, home
+from ..utils.files import replacing
+from ..utils.settings import Settings, home
 
 FORMAT = 1
 _STATE = "state.pt"

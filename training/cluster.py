@@ -7,7 +7,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 
-from ..decoding.pretrained import choose_device
+from ..lm.pretrained import choose_device
 
 T = TypeVar("T")
 

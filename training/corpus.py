@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidFile
-from ..evaluation.commongen_data import holds_concepts, read_examples, references_of
-from ..records import COMPLETION_NAMES, TEXT_NAMES, read_records, text_of
+from ..evaluation.commongen.data import holds_concepts, read_examples, references_of
+from ..utils.records import COMPLETION_NAMES, TEXT_NAMES, read_records, text_of
 
 _PAIR = '{"concepts": ["dog", "ball"], "text": "A dog has a ball."}'
 

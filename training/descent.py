@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..errors import InvalidRequest
-from ..progress import Progress
+from ..utils.progress import Progress
 from .checkpoint import Checkpoint
 from .cluster import Cluster
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 
 from ..constraints.tokens.spelling import end_tokens
-from ..decoding.pretrained import start_token
 from ..errors import InvalidRequest
+from ..lm.pretrained import start_token
 from .cluster import Cluster
 
 MAX_LENGTH = 256  # tokens; a longer line is trained in pieces

@@ -7,11 +7,11 @@ from typing import Self
 
 from ..constraints import Constraint
 from ..constraints.parse import parse
-from ..decoding import store
-from ..decoding.template import DEFAULT_TEMPLATE, check_template
 from ..errors import InvalidRequest, TooComplex
-from ..hmm.recipe import Recipe
-from .tasks.examples import TaskName
+from ..hmm.fit.recipe import Recipe
+from ..lm.template import DEFAULT_TEMPLATE, check_template
+from ..store import store
+from .augment.examples import TaskName
 
 TOKENS, GROUP_SIZE = 500_000, 4
 MAX_SPARSE, MAX_DENSE = 8_192, 65_536  # states; sparse EM holds its transition counts as a full matrix

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InvalidFile, NotFound, TooLarge
-from ...evaluation.commongen_data import concepts_of
-from ...files import decoded, replacing
-from ...records import records_in, text_of
-from ...settings import home
+from ...evaluation.commongen.data import concepts_of
+from ...training.augment.examples import TaskName, examples_in, task_of
 from ...training.corpus import texts_of
-from ...training.tasks.examples import TaskName, examples_in, task_of
+from ...utils.files import decoded, replacing
+from ...utils.records import records_in, text_of
+from ...utils.settings import home
 from . import stored
 
 MOST_LINES = 1_000_000

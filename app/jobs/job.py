@@ -12,10 +12,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...decoding import store
 from ...errors import ForewordError, InvalidFile, NoSpace, NotFound
-from ...files import needing_space
-from ...settings import home
+from ...store import store
+from ...utils.files import needing_space
+from ...utils.settings import home
 from . import stored
 
 STATUSES = ("queued", "running", "succeeded", "failed", "cancelled")

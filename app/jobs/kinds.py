@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
-from ...decoding import store
 from ...errors import InvalidRequest
-from ...fields import Fields, check_text
-from ...files import replacing
-from ...settings import home
+from ...store import store
+from ...training.augment.examples import TaskName
+from ...training.augment.splits import published_size
 from ...training.flags import Augmenting, Detoxifying, Distilling, Tuning, ban_of
-from ...training.tasks.examples import TaskName
-from ...training.tasks.splits import published_size
+from ...utils.fields import Fields, check_text
+from ...utils.files import replacing
+from ...utils.settings import home
 from . import datasets
 
 DATA_FIELDS = ("dataset", "prompts", "test")  # which hold a data set's id
@@ -130,7 +130,7 @@ class Augment(Training):
     seeds: int | None = Field(None, ge=1, le=100)
 
     def flags(self) -> Augmenting:
-        from ...training.tasks.rulebook import Rulebook
+        from ...training.augment.rulebook import Rulebook
 
         ids = {"dataset": self._required_dataset(), "test": self.test}
         cards = {name: datasets.find(id, name) for name, id in ids.items() if id is not None}

@@ -9,8 +9,8 @@ import traceback
 from typing import Any
 
 from ...errors import ForewordError, InternalError, cause_of
-from ...files import needing_space
-from ...progress import Progress
+from ...utils.files import needing_space
+from ...utils.progress import Progress
 from .job import Job
 from .kinds import KINDS
 
@@ -41,11 +41,11 @@ def main(id: str) -> None:
 
 def _train(job: Job, progress: Progress) -> None:
     from ...training import record
-    from ...training.augment import augment
+    from ...training.augment.run import augment
     from ...training.cluster import Cluster
-    from ...training.detoxify import detoxify
-    from ...training.distill import distill
-    from ...training.finetune import finetune
+    from ...training.detoxify.run import detoxify
+    from ...training.distill.run import distill
+    from ...training.finetune.run import finetune
 
     commands: dict[str, Any] = {
         "distill": distill,

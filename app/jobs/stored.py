@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InvalidFile
-from ...files import replacing
+from ...utils.files import replacing
 
 FORMAT = 1
 

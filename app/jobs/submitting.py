@@ -7,9 +7,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from ...decoding import store
 from ...errors import Conflict, Overloaded
-from ...files import needing_space
+from ...store import store
+from ...utils.files import needing_space
 from . import datasets
 from .job import Job, root
 from .kinds import DATA_FIELDS, KINDS

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...constraints import check, limits
 from ...constraints.parse import count_clauses, parse
-from ...fields import Fields
+from ...utils.fields import Fields
 
 # A check cannot be interrupted, and it lists every match of every clause.
 _CHARACTERS, _PAIRS = 200_000, 2_000_000

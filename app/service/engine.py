@@ -8,10 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from ...decoding import Response, store
-from ...decoding.chat import Message
+from ...decoding import Response
 from ...decoding.request import Request
 from ...errors import Loading
+from ...lm.chat import Message
+from ...store import store
 from .process import tidy
 
 T = TypeVar("T")
@@ -30,7 +31,7 @@ class Engine:
 
     def load(self) -> None:
         """Call it on a thread that then ends: torch keeps a pool of workers for each thread that calls it."""
-        from ...decoding.scheduler import Scheduler
+        from ...decoding.engine.scheduler import Scheduler
 
         generator = self._load(self.model)
         generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)  # compiles the kernels
@@ -51,7 +52,7 @@ class Engine:
     ) -> list[Response]:
         """The requests share a model and `n`. Cancelling this takes them out of the batch."""
         model = await self._model(requests[0].model)
-        from ...decoding.job import Job
+        from ...decoding.engine.generation import Job
 
         inbox = asyncio.Queue[Future[Response] | tuple[int, str]]()
         post = partial(asyncio.get_running_loop().call_soon_threadsafe, inbox.put_nowait)

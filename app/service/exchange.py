@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...constraints import limits
 from ...errors import Overloaded, Timeout, TooLarge
-from ...fields import parse_json
+from ...utils.fields import parse_json
 from .events import EventStream
 from .reporting import Record, record_of
 
@@ -35,7 +35,7 @@ class Call:
 Answer = Callable[[Call], Awaitable[Any]]  # returns the reply or its JSON, unless it has sent events
 
 
-class Desk:
+class AdmissionQueue:
     """It counts a request from its first byte, so the bodies in memory are bounded as the queue is."""
 
     def __init__(self, timeout: float, places: int, body_bytes: int, why_full: str) -> None:
@@ -81,11 +81,11 @@ class Desk:
 class _Route:
     """Starlette hands an object the raw connection, so it can choose between JSON and events as it goes."""
 
-    desk: Desk
+    admission: AdmissionQueue
     answer: Answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.desk.serve(self.answer, scope, receive, send)
+        await self.admission.serve(self.answer, scope, receive, send)
 
 
 async def _unless_hung_up(work: Awaitable[Any], receive: Receive) -> Any:

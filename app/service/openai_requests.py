@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from ...decoding.chat import Message
 from ...decoding.request import MAX_ROWS, Decoding, Request, checked, refuse_stray_constraints
 from ...errors import InvalidRequest
-from ...fields import Fields, check_text, join
+from ...lm.chat import Message
+from ...utils.fields import Fields, check_text, join
 
 _ADVICE = {
     "logprobs": "POST /generate has `explain`",

@@ -5,8 +5,8 @@ import re
 from pydantic import Field
 
 from ...errors import InvalidRequest
-from ...fields import Fields
-from ...settings import Settings
+from ...utils.fields import Fields
+from ...utils.settings import Settings
 
 
 class Policy(Fields):

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic import Field
 
 from ...constraints import limits
-from ...decoding import store
 from ...errors import InvalidRequest
-from ...fields import Fields, join
-from ...training.tasks.examples import Example, input_of
+from ...store import store
+from ...training.augment.examples import Example, input_of
+from ...utils.fields import Fields, join
 from .exchange import Call
 
 MOST_INPUTS = 256
@@ -54,14 +54,14 @@ class Predicting:
         inputs = [_input(stored, it, path) for path, it in given.items()]
         size = sum(len(text) for it in inputs for field in it.values() for text in field)
         limits.check(size, _CHARACTERS, "characters in all inputs", "inputs")
-        from ...training.tasks.predictor import predict
+        from ...training.augment.predictor import predict
 
         found = predict(self._loaded(stored.name, stored.made()), inputs)
         return {"model": stored.name, "task": stored.task(), "predictions": found}
 
     def _load(self, name: str, made: int | None) -> Any:
-        from ...decoding.pretrained import choose_device
-        from ...training.tasks.predictor import load
+        from ...lm.pretrained import choose_device
+        from ...training.augment.predictor import load
 
         return load(store.find_installed(name), choose_device(self._device))
 

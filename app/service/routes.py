@@ -17,7 +17,7 @@ from . import openai_replies
 from .access import Access
 from .checking import judge
 from .engine import Engine
-from .exchange import Call, Desk
+from .exchange import AdmissionQueue, Call
 from .metrics import Metrics
 from .openai_requests import Order, read_chat, read_completion
 from .openapi import document
@@ -41,11 +41,14 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
     app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
     app.openapi = document
     why_full = f"--max-requests is {policy.max_requests}"
-    desk, metrics = Desk(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full), Metrics()
-    _add_writing(app, engine, desk)
-    app.add_route("/predict", desk.route(Predicting(engine.device).answer), ["POST"])
-    _add_status(app, engine, desk, metrics)
-    add_training(app, engine.model, desk, policy)
+    admission, metrics = (
+        AdmissionQueue(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full),
+        Metrics(),
+    )
+    _add_writing(app, engine, admission)
+    app.add_route("/predict", admission.route(Predicting(engine.device).answer), ["POST"])
+    _add_status(app, engine, admission, metrics)
+    add_training(app, engine.model, admission, policy)
     _add_playground(app)
     app.add_exception_handler(HTTPException, routing_error)
     # From the innermost layer outwards.
@@ -62,7 +65,7 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
     return app
 
 
-def _add_writing(app: FastAPI, engine: Engine, desk: Desk) -> None:
+def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> None:
     async def generate(call: Call) -> Any:
         request = await engine.aside(lambda: checked(call.json()))
         [response] = await engine.write(
@@ -84,14 +87,14 @@ def _add_writing(app: FastAPI, engine: Engine, desk: Desk) -> None:
         ("/v1/chat/completions", partial(openai, read_chat)),
         ("/check", check),
     ):
-        app.add_route(path, desk.route(answer), ["POST"])
+        app.add_route(path, admission.route(answer), ["POST"])
 
 
-def _add_status(app: FastAPI, engine: Engine, desk: Desk, metrics: Metrics) -> None:
+def _add_status(app: FastAPI, engine: Engine, admission: AdmissionQueue, metrics: Metrics) -> None:
     def jobs(state: str) -> int:
         return getattr(engine.scheduler, state, 0)
 
-    metrics.gauge("requests_in_flight", "What --max-requests bounds.", lambda: desk.in_flight)
+    metrics.gauge("requests_in_flight", "What --max-requests bounds.", lambda: admission.in_flight)
     metrics.gauge("requests_running", "In the batch.", partial(jobs, "running"))
     metrics.gauge("requests_waiting", "Waiting for room in the batch.", partial(jobs, "waiting"))
 

@@ -9,8 +9,8 @@ from ...constraints import Report
 from ...constraints.parse import ConstraintFields, KeywordFields, RangeFields
 from ...decoding import Response
 from ...decoding.request import MAX_STOPS, Request
-from ...fields import Fields
-from ...training.tasks.examples import LABELS, TaskName
+from ...training.augment.examples import LABELS, TaskName
+from ...utils.fields import Fields
 from ..jobs.job import STATUSES
 from ..jobs.kinds import KINDS
 from .checking import CheckRequest

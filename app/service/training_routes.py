@@ -13,7 +13,7 @@ from ..jobs import datasets, submitting
 from ..jobs.job import Job
 from ..jobs.kinds import KINDS
 from ..jobs.queue import Queue
-from .exchange import Call, Desk
+from .exchange import AdmissionQueue, Call
 from .policy import Policy
 from .uploads import read_upload
 
@@ -21,7 +21,7 @@ _UPLOADS = 4  # held in memory at once
 _CANCEL_SECONDS = 10.0
 
 
-def add_training(app: FastAPI, default_model: str, desk: Desk, policy: Policy) -> None:
+def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, policy: Policy) -> None:
     if policy.no_training:
         return app.add_route("/training/{rest:path}", _refuse, ["GET", "POST", "DELETE"])
     queue, checker = Queue(policy.queue), ThreadPoolExecutor(1, "foreword-upload")
@@ -44,10 +44,12 @@ def add_training(app: FastAPI, default_model: str, desk: Desk, policy: Policy) -
 
         return await asyncio.to_thread(accepted)
 
-    uploads = Desk(policy.timeout, _UPLOADS, policy.max_upload_bytes, f"it takes {_UPLOADS} uploads at once")
+    uploads = AdmissionQueue(
+        policy.timeout, _UPLOADS, policy.max_upload_bytes, f"it takes {_UPLOADS} uploads at once"
+    )
     app.add_route("/training/datasets", uploads.route(upload), ["POST"])
     for kind in KINDS:
-        app.add_route(f"/training/{kind}", desk.route(partial(submit, kind)), ["POST"])
+        app.add_route(f"/training/{kind}", admission.route(partial(submit, kind)), ["POST"])
 
     @app.get("/training/datasets")
     def all_datasets() -> dict[str, Any]:

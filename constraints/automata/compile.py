@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from ...caches import bounded
 from ...errors import TooComplex
+from ...utils.caches import bounded
 from .. import tree
 from .bans import BanList, ban_list, options_of
 from .clauses import clause_dfa, context_after, ordered_dfa

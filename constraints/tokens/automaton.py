@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...caches import bounded
+from ...utils.caches import bounded
 from .. import limits
 from ..automata.alphabet import ROUGH
 from ..automata.compile import Part

@@ -5,8 +5,8 @@ from cachetools import LRUCache
 
 from .. import limits
 from ..automata.tables import FAR
+from .byte_automaton import ByteAutomaton, State
 from .horizon import Horizon
-from .machine import Machine, State
 from .proofs import exact_automaton, refuse, refuse_conflicts
 from .witness import Position, Search
 
@@ -14,54 +14,54 @@ from .witness import Position, Search
 class Guarantee:
     """Raises `Unsatisfiable` or `TooComplex` unless it holds a first witness."""
 
-    def __init__(self, machine: Machine, horizon: Horizon) -> None:
-        self.machine, self.horizon = machine, horizon
-        self._search = Search(machine, horizon, machine.product)
+    def __init__(self, byte_dfa: ByteAutomaton, horizon: Horizon) -> None:
+        self.byte_dfa, self.horizon = byte_dfa, horizon
+        self._search = Search(byte_dfa, horizon, byte_dfa.product)
         witness = self._first_witness()
         if witness is None:
-            refuse_conflicts(machine)
+            refuse_conflicts(byte_dfa)
             # Either there is none, or it needs a character that the rough reading mistakes.
-            exact = exact_automaton(machine)
+            exact = exact_automaton(byte_dfa)
             if exact:
-                self._search = Search(machine, horizon, exact)
+                self._search = Search(byte_dfa, horizon, exact)
                 witness = self._first_witness()
             if witness is None:
-                refuse(machine, horizon, exact)
+                refuse(byte_dfa, horizon, exact)
         self.start = self._search.start._replace(witness=witness)
         self._known: dict[State, tuple[int, ...]] = {}
         self._hopeless: set[tuple[State, int]] = set()  # a search failed there; a witness may still pass
         self._promising = LRUCache[tuple[int, ...], np.ndarray](64)  # beams are mostly in the same few states
 
     def may_end(self, position: Position) -> bool:
-        return position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state)
+        return position.steps >= self.horizon.min_tokens and self.byte_dfa.accepts(position.state)
 
     def closes(self, position: Position) -> bool:
         """Whether the text ends here because nothing is left to say."""
-        return position.steps >= self.horizon.min_tokens and self.machine.closes(position.state)
+        return position.steps >= self.horizon.min_tokens and self.byte_dfa.closes(position.state)
 
     def must_end(self, position: Position) -> bool:
         return position.steps == self.horizon.max_tokens or self.closes(position)
 
     def candidates(self, position: Position, tokens: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Which of `tokens` are worth offering to `advance`. For a small constraint it takes nearly all."""
-        vocabulary = self.machine.vocabulary
+        vocabulary = self.byte_dfa.vocabulary
         mask = self._classes_worth(position).take(self._search.classes[tokens]) & vocabulary.writable[tokens]
-        for index in self.machine.by_character:
-            mask &= self.machine.characters_needed(index, position.state, tokens) < FAR
+        for index in self.byte_dfa.by_character:
+            mask &= self.byte_dfa.characters_needed(index, position.state, tokens) < FAR
         if self.may_end(position):
             mask |= vocabulary.ending[tokens]
         return mask | (vocabulary.numbers[tokens] == self.safe_token(position))
 
     def safe_token(self, position: Position) -> int:
         """A token that is never refused: the witness's next, or the end."""
-        return position.witness[0] if position.witness else self.machine.vocabulary.end_tokens[0]
+        return position.witness[0] if position.witness else self.byte_dfa.vocabulary.end_tokens[0]
 
     def alike(self, position: Position) -> np.ndarray:
         """[V]: tokens with the same number lead to the same state."""
-        vocabulary = self.machine.vocabulary
+        vocabulary = self.byte_dfa.vocabulary
         numbers = self._search.classes.astype(np.int64)
-        for index in self.machine.by_character:
-            targets = self.machine.targets(index, position.state)
+        for index in self.byte_dfa.by_character:
+            targets = self.byte_dfa.targets(index, position.state)
             numbers = np.unique(numbers << 32 | targets, return_inverse=True)[1]
         numbers = np.where(vocabulary.partial, -1 - np.arange(len(vocabulary)), numbers)
         numbers[vocabulary.end_tokens] = -1 - np.array(vocabulary.end_tokens)
@@ -81,7 +81,7 @@ class Guarantee:
             room = self.horizon.max_tokens - reached.steps
             # Under `min_tokens` the old one may end in padding, and cutting it saves a search.
             witness = position.witness if self._search.walks else position.witness[:room]
-            if not (self._fits(reached, witness) and self.machine.accepts_after(reached.state, witness)):
+            if not (self._fits(reached, witness) and self.byte_dfa.accepts_after(reached.state, witness)):
                 if (reached.state, reached.steps) in self._hopeless:
                     return None
                 witness = self._search.find(reached, min(room, 2 * len(position.witness)) + 48)

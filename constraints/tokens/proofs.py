@@ -16,8 +16,8 @@ from ..automata.tables import FAR
 from ..checker import check
 from ..spellings import spellings
 from .automaton import TokenAutomaton, lifted, product_of
+from .byte_automaton import ByteAutomaton
 from .horizon import Horizon, Reach
-from .machine import Machine
 from .vocabulary import Vocabulary
 from .witness import Search
 
@@ -27,19 +27,19 @@ _ROOMY = 4_096  # tokens
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 
 
-def exact_automaton(machine: Machine) -> TokenAutomaton | None:
+def exact_automaton(byte_dfa: ByteAutomaton) -> TokenAutomaton | None:
     """The whole constraint over tokens, with every split character read exactly."""
-    if len(machine.parts) > _FEW_PARTS or machine.unlifted or not machine.product:
+    if len(byte_dfa.parts) > _FEW_PARTS or byte_dfa.unlifted or not byte_dfa.product:
         return None
-    if not machine.vocabulary.partial.any():
-        return machine.product
-    automata = [lifted(part, index, machine.vocabulary, EXACT) for index, part in enumerate(machine.parts)]
+    if not byte_dfa.vocabulary.partial.any():
+        return byte_dfa.product
+    automata = [lifted(part, index, byte_dfa.vocabulary, EXACT) for index, part in enumerate(byte_dfa.parts)]
     found = [automaton for automaton in automata if automaton]
     return product_of(found, 3 * limits.AUTOMATON_CELLS) if len(found) == len(automata) else None
 
 
-def refuse_conflicts(machine: Machine) -> None:
-    if conflict := _conflict([_read_exactly(part) for part in machine.asked]):
+def refuse_conflicts(byte_dfa: ByteAutomaton) -> None:
+    if conflict := _conflict([_read_exactly(part) for part in byte_dfa.asked]):
         names = " and ".join(_describe(part, conflict) for part in conflict)
         message = (
             f"no text meets {names} together" if len(conflict) > 1 else f"no text meets the field {names}"
@@ -47,9 +47,9 @@ def refuse_conflicts(machine: Machine) -> None:
         raise Unsatisfiable(message, conflict[0].path)
 
 
-def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
+def refuse(byte_dfa: ByteAutomaton, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
     least, most = horizon.min_tokens, horizon.max_tokens
-    search = Search(machine, Horizon(least, most + _ROOMY), exact or machine.product)
+    search = Search(byte_dfa, Horizon(least, most + _ROOMY), exact or byte_dfa.product)
     witness = search.find(search.start, limits.SEARCH_WORK // 2 // search.work_per_step)
     advice = "" if witness is None else f"; max_tokens of {len(witness)} would do"
     if exact and _never(exact, horizon):
@@ -57,7 +57,7 @@ def refuse(machine: Machine, horizon: Horizon, exact: TokenAutomaton | None) -> 
             raise Unsatisfiable("this model's tokens cannot spell any text that meets them", "constraints")
         if witness is None and exact.distance[exact.start] < least:
             raise Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
-    elif _fewest_tokens(machine) <= most and not _a_part_is_too_long(machine, horizon):
+    elif _fewest_tokens(byte_dfa) <= most and not _a_part_is_too_long(byte_dfa, horizon):
         limit = f"the search for a text of at most {most} tokens ended within its limit of work"
         raise TooComplex(
             f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice or _LOOSEN}", "constraints"
@@ -137,19 +137,19 @@ def _looks_banned(first: Part, second: Part) -> bool:
     return state == 0
 
 
-def _a_part_is_too_long(machine: Machine, horizon: Horizon) -> bool:
-    longest = max(map(len, machine.vocabulary.spellings))
-    if any(part.dfa.distance[part.start] > horizon.max_tokens * longest for part in machine.parts):
+def _a_part_is_too_long(byte_dfa: ByteAutomaton, horizon: Horizon) -> bool:
+    longest = max(map(len, byte_dfa.vocabulary.spellings))
+    if any(part.dfa.distance[part.start] > horizon.max_tokens * longest for part in byte_dfa.parts):
         return True
-    suspects = [automaton.parts[0] for automaton in machine.automata if _never(automaton, horizon)]
-    exact = (lifted(machine.parts[index], index, machine.vocabulary, EXACT) for index in suspects[:3])
+    suspects = [automaton.parts[0] for automaton in byte_dfa.automata if _never(automaton, horizon)]
+    exact = (lifted(byte_dfa.parts[index], index, byte_dfa.vocabulary, EXACT) for index in suspects[:3])
     return any(automaton and _never(automaton, horizon) for automaton in exact)
 
 
-def _fewest_tokens(machine: Machine) -> int:
+def _fewest_tokens(byte_dfa: ByteAutomaton) -> int:
     """A lower bound that scales to any number of keywords: different whole words cannot overlap."""
-    pieces, words_in_a_token = _word_pieces(machine.vocabulary)
-    clauses = [c for part in machine.parts for c in getattr(part.source, "clauses", [part.source])]
+    pieces, words_in_a_token = _word_pieces(byte_dfa.vocabulary)
+    clauses = [c for part in byte_dfa.parts for c in getattr(part.source, "clauses", [part.source])]
     total, taken = 0, set[str]()
     for clause in clauses:
         if (
@@ -164,9 +164,11 @@ def _fewest_tokens(machine: Machine) -> int:
                 total += min(sum(_fewest_pieces(word, pieces) for word in form) for form in forms)
                 taken |= words
     counts = [
-        p.source for p in machine.parts if isinstance(p.source, tree.Length) and p.source.unit != "characters"
+        p.source
+        for p in byte_dfa.parts
+        if isinstance(p.source, tree.Length) and p.source.unit != "characters"
     ]
-    spaces = max(len(text.split()) for text in machine.vocabulary.texts) or 1
+    spaces = max(len(text.split()) for text in byte_dfa.vocabulary.texts) or 1
     return max([-(-total // words_in_a_token), *(-(-count.range.min // spaces) for count in counts)])
 
 

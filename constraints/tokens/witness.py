@@ -12,8 +12,8 @@ import numpy as np
 from .. import tree
 from ..automata.tables import FAR, distinct_pairs
 from .automaton import TokenAutomaton
+from .byte_automaton import ByteAutomaton, State
 from .horizon import Horizon, Reach
-from .machine import Machine, State
 
 _KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what follows: so keywords go first
 _OVERHEAD = 20_000  # of one expansion, in table entries
@@ -30,41 +30,41 @@ class Position(NamedTuple):
 
 
 class Search:
-    """Best first. Token automata suggest the way, and the machine checks each step.
+    """Best first. Token automata suggest the way, and the byte automaton checks each step.
 
     With one automaton for the whole constraint the distances are exact, and a walk straight down them
     seldom leaves anything to search. Otherwise each part gives its own distance, and they are added up.
     """
 
-    def __init__(self, machine: Machine, horizon: Horizon, whole: TokenAutomaton | None) -> None:
-        self.machine, self.horizon = machine, horizon
-        self.automata = [whole] if whole else machine.automata
-        self.start = Position(0, machine.start, tuple(automaton.start for automaton in self.automata))
+    def __init__(self, byte_dfa: ByteAutomaton, horizon: Horizon, whole: TokenAutomaton | None) -> None:
+        self.byte_dfa, self.horizon = byte_dfa, horizon
+        self.automata = [whole] if whole else byte_dfa.automata
+        self.start = Position(0, byte_dfa.start, tuple(automaton.start for automaton in self.automata))
         self._reach = [Reach(automaton, horizon) for automaton in self.automata]
-        sources = [None if whole else machine.parts[a.parts[0]].source for a in self.automata]
+        sources = [None if whole else byte_dfa.parts[a.parts[0]].source for a in self.automata]
         keyword = np.array([isinstance(source, tree.Clause | tree.Ordered) for source in sources], bool)
         self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
-        self._weights *= [bool(whole) or a.parts[0] not in machine.merged for a in self.automata] or 1
+        self._weights *= [bool(whole) or a.parts[0] not in byte_dfa.merged for a in self.automata] or 1
         self._written = keyword | np.array([isinstance(source, tree.EndsWith) for source in sources], bool)
 
-        self.classes = machine.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
+        self.classes = byte_dfa.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
         firsts = np.zeros(1, np.int32)
-        for classes in [automaton.classes for automaton in self.automata] or [machine.vocabulary.families]:
+        for classes in [automaton.classes for automaton in self.automata] or [byte_dfa.vocabulary.families]:
             self.classes, firsts = distinct_pairs(self.classes, classes)
         self._firsts = firsts
         self._columns = [automaton.classes[firsts] for automaton in self.automata]
-        plain = firsts[machine.vocabulary.writable[firsts] & ~machine.vocabulary.partial[firsts]]
-        self._plain = plain[np.argsort(machine.vocabulary.lengths[plain], kind="stable")]
+        plain = firsts[byte_dfa.vocabulary.writable[firsts] & ~byte_dfa.vocabulary.partial[firsts]]
+        self._plain = plain[np.argsort(byte_dfa.vocabulary.lengths[plain], kind="stable")]
         self._rows: dict[tuple[int, int, int], np.ndarray] = {}  # of `distances`: most parts stay as they are
-        self.walks = bool(whole) and not machine.by_character
+        self.walks = bool(whole) and not byte_dfa.by_character
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
-        self.work_per_step += 4 * len(self.classes) * len(machine.by_character)
+        self.work_per_step += 4 * len(self.classes) * len(byte_dfa.by_character)
 
     @cached_property
     def _examples(self) -> np.ndarray:
         """Two tokens stand for each class, in case a part with no token table objects to one."""
         lasts = np.zeros_like(self._firsts)
-        np.maximum.at(lasts, self.classes, self.machine.vocabulary.numbers)
+        np.maximum.at(lasts, self.classes, self.byte_dfa.vocabulary.numbers)
         return np.concatenate([self._firsts, lasts[lasts != self._firsts]])
 
     def distances(self, position: Position) -> np.ndarray:
@@ -89,11 +89,11 @@ class Search:
         return distances[self._written].sum(0)
 
     def after(self, position: Position, token: int) -> Position | None:
-        state = self.machine.after(position.state, token)
+        state = self.byte_dfa.after(position.state, token)
         if state is None:
             return None
         return Position(
-            position.steps + 1, state, self.machine.follow(self.automata, position.hints, token, state)
+            position.steps + 1, state, self.byte_dfa.follow(self.automata, position.hints, token, state)
         )
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
@@ -113,7 +113,7 @@ class Search:
         position, path, budget = origin, (), 8 * expansions
         while budget > 0:
             if position is not None:
-                if position.steps >= self.horizon.min_tokens and self.machine.accepts(position.state):
+                if position.steps >= self.horizon.min_tokens and self.byte_dfa.accepts(position.state):
                     return path
                 key = position.state, min(position.steps, self.horizon.min_tokens)
                 if position.steps < earliest.get(key, self.horizon.max_tokens):
@@ -137,19 +137,21 @@ class Search:
     def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
         """(cost, token), cheapest first."""
         distances = self.distances(position)
-        needs = [self.machine.characters_needed(index, position.state) for index in self.machine.by_character]
+        needs = [
+            self.byte_dfa.characters_needed(index, position.state) for index in self.byte_dfa.by_character
+        ]
         tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
         viable = (distances.max(0, initial=0) < FAR)[self.classes[tokens]]
         costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
         for need in needs:
             viable &= need[tokens] < FAR
             costs += need[tokens]
-        partial = self.machine.vocabulary.partial[tokens]
+        partial = self.byte_dfa.vocabulary.partial[tokens]
         if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
             viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
         order = np.lexsort(
-            (self.machine.vocabulary.lengths[tokens], partial[viable], costs)
+            (self.byte_dfa.vocabulary.lengths[tokens], partial[viable], costs)
         )  # short ones spare `characters`
         return self._varied(position, tokens[order].astype(np.int32), costs[order])
 
@@ -162,5 +164,5 @@ class Search:
                 *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)),
             )
             tried[key] += 1
-            if tried[key] <= (4 if self.machine.by_character else 2):
+            if tried[key] <= (4 if self.byte_dfa.by_character else 2):
                 yield cost, token

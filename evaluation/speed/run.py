@@ -12,14 +12,14 @@ from typing import Any, cast
 
 import torch
 
-from ...decoding import store
 from ...decoding.generator import Generator
-from ...decoding.language_model import HuggingFaceModel
 from ...decoding.loading import load_model
-from ...decoding.pretrained import choose_device, load_pretrained
 from ...errors import InvalidRequest
 from ...hmm.dense import DenseHmm
-from ...progress import Progress
+from ...lm.language_model import HuggingFaceModel
+from ...lm.pretrained import choose_device, load_pretrained
+from ...store import store
+from ...utils.progress import Progress
 from . import requests, serving, sides, step
 from .targets import targets
 from .work import Keywords, Report, request

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-from ... import caches
 from ...decoding.generator import Generator
-from ...decoding.language_model import HuggingFaceModel
 from ...decoding.response import Response
 from ...errors import InternalError
 from ...hmm.dense import DenseHmm
+from ...lm.language_model import HuggingFaceModel
+from ...utils import caches
 from .work import STEPS, forms_of, request
 
 Side = Callable[[list[str], int, int], dict[str, float]]  # (keywords, beams, steps) -> times, with `total_ms`

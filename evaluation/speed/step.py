@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from transformers.pytorch_utils import Conv1D
 
-from ...decoding.language_model import HuggingFaceModel
-from ...decoding.packing import PackedLinear, TorchPackedLinear
+from ...lm.language_model import HuggingFaceModel
+from ...lm.packing import PackedLinear, TorchPackedLinear
 from .work import STEPS, Report, counted, summary
 
 _ROWS = (1, 4, 16, 64)

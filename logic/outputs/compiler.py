@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from ...errors import InternalError, NoSpace, Unsatisfiable
-from ...files import replacing
-from ...settings import home
+from ...utils.files import replacing
+from ...utils.settings import home
 from .circuit import Circuit
 from .gates import Limits
 from .space import Space

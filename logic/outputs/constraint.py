@@ -8,14 +8,14 @@ from torch import Tensor
 
 from ...errors import InvalidRequest, TooComplex
 from ..formulas import And, Formula
-from ..neurons import Labels
-from ..pseudo_semantic import PAD
+from ..rules.neurons import Labels
 from ..syntax import parse_rules
 from .circuit import Circuit
 from .compiler import circuit_of
 from .functions import Check, enumerable, estimated, truth_table, verdicts
 from .gates import Gates, Limits
 from .helpers import whole
+from .pseudo_semantic import PAD
 from .space import Activation, Space
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InvalidFile, InvalidRequest
-from ...files import read_lines
+from ...utils.files import read_lines
 from ..formulas import And, Atom, Formula, Or
 from .space import sizes_of
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import InvalidRequest, TooComplex
 from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Scan, Variable, atoms
-from ..neurons import position_of
+from ..rules.neurons import position_of
 from .helpers import exactly_one
 from .space import Space
 

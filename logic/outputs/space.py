@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ...errors import InvalidRequest
-from ..neurons import Labels
-from ..pseudo_semantic import PAD
+from ..rules.neurons import Labels
+from .pseudo_semantic import PAD
 
 Activation = Literal["sigmoid", "softmax"]
 

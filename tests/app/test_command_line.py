@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from foreword.app.constraint_flags import word_list
-from foreword.app.generate_command import generate
+from foreword.app.cli.constraint_flags import word_list
+from foreword.app.cli.generate_command import generate
 from foreword.decoding.request import Request
 
 

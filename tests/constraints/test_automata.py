@@ -6,7 +6,7 @@ import tiny
 from foreword.constraints import check, regex
 from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
-from foreword.constraints.tokens.machine import Machine
+from foreword.constraints.tokens.byte_automaton import ByteAutomaton
 from random_constraints import (
     AWKWARD,
     AWKWARD_CHARS,
@@ -57,11 +57,11 @@ def test_regexes_agree_with_python():
 def test_token_tables_agree_with_reading_each_character():
     rng, words = random.Random(2), tiny.vocabulary([*tiny.ASCII, "é", "京 a", "’s", " é’"])
     for _ in range(100):
-        machine = Machine(compile_parts(parse(random_constraint(rng, PLAIN + AWKWARD)), ""), words)
-        state, hint, table = machine.start, machine.product.start, machine.product
+        byte_dfa = ByteAutomaton(compile_parts(parse(random_constraint(rng, PLAIN + AWKWARD)), ""), words)
+        state, hint, table = byte_dfa.start, byte_dfa.product.start, byte_dfa.product
         for token in rng.choices(range(1, len(words)), k=12):
-            state, hint = machine.after(state, token), table.after(hint, token)
+            state, hint = byte_dfa.after(state, token), table.after(hint, token)
             if state is None:
                 assert hint == 0
                 break
-            assert tuple(table.members[hint]) == state.parts and table.accept[hint] == machine.accepts(state)
+            assert tuple(table.members[hint]) == state.parts and table.accept[hint] == byte_dfa.accepts(state)

@@ -5,12 +5,13 @@ import threading
 import pytest
 import tiny
 import torch
-from foreword.decoding import batching, runs
-from foreword.decoding.batching import Batch
-from foreword.decoding.job import Job
+from foreword.decoding.engine import batch as batching
+from foreword.decoding.engine.batch import Batch
+from foreword.decoding.engine.generation import Job
+from foreword.decoding.engine.scheduler import Scheduler
 from foreword.decoding.request import Request
-from foreword.decoding.scheduler import Scheduler
 from foreword.errors import InvalidRequest, Unsatisfiable
+from foreword.lm import sequence_group as runs
 
 BODIES = [
     {"prompt": "The weather is", "constraints": {"include": ["winter"]}, "beams": 3, "max_tokens": 6},

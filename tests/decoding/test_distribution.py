@@ -7,7 +7,7 @@ import pytest
 import tiny
 from foreword.constraints import exclude, include
 from foreword.decoding.request import Request
-from foreword.decoding.sampling import draw
+from foreword.decoding.search.sampling import draw
 from scipy.stats import chisquare
 
 PIECES = ["a", " b", " ", "b", "."]

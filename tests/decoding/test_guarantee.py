@@ -11,12 +11,13 @@ import tiny
 from foreword.constraints import check, exclude
 from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
-from foreword.constraints.tokens import machine
+from foreword.constraints.tokens import byte_automaton
 from foreword.constraints.tokens.guarantee import Guarantee
 from foreword.constraints.tokens.horizon import Horizon
-from foreword.decoding import Generator, factors
+from foreword.decoding import Generator
 from foreword.decoding.model import Model
 from foreword.errors import TooComplex, Unsatisfiable
+from foreword.guidance import factors
 from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
 
 CASES = int(os.environ.get("FOREWORD_TEST_CASES", 1200))
@@ -75,10 +76,12 @@ def run_case(seed, small, monkeypatch):
     with monkeypatch.context() as patch:
         # Small constraints take the paths meant for large ones.
         if not small and rng.random() < 0.5:
-            patch.setattr(machine, "product_of", lambda automata: None)
+            patch.setattr(byte_automaton, "product_of", lambda automata: None)
             patch.setattr(factors, "APPROXIMATE_WIDE_ROWS", rng.choice([0, 10_000]))
-            lifted, skipped = machine.lifted, rng.randint(0, 3)
-            patch.setattr(machine, "lifted", lambda part, i, v: None if i == skipped else lifted(part, i, v))
+            lifted, skipped = byte_automaton.lifted, rng.randint(0, 3)
+            patch.setattr(
+                byte_automaton, "lifted", lambda part, i, v: None if i == skipped else lifted(part, i, v)
+            )
         try:
             choices = (
                 Generator(Model("tiny", model, tiny.random_hmm(seed, len(words))))
@@ -127,7 +130,7 @@ def test_a_ban_spelled_byte_by_byte_is_stopped(banned):
 def test_a_failed_search_never_blocks_the_witness(monkeypatch):
     words = tiny.vocabulary(["a", "b", " "])
     guarantee = Guarantee(
-        machine.Machine(compile_parts(parse({"regex": "[ab] a"}), ""), words), Horizon(0, 3)
+        byte_automaton.ByteAutomaton(compile_parts(parse({"regex": "[ab] a"}), ""), words), Horizon(0, 3)
     )
     monkeypatch.setattr(guarantee._search, "find", lambda position, expansions: None)
     first = guarantee.safe_token(guarantee.start)

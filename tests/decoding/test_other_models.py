@@ -3,8 +3,9 @@
 import pytest
 import torch
 from foreword.constraints import check, exclude, include, words
-from foreword.decoding import Generator, first_use
+from foreword.decoding import Generator
 from foreword.errors import InvalidRequest, NotFound
+from foreword.lm import first_use
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 RULE = include("dog", "café", "🎉") & exclude("the")

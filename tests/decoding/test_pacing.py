@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from foreword.decoding.pacing import Pace
+from foreword.guidance.pacing import Pace
 
 PACE = Pace(keywords=20, max_tokens=100, log_met=-100.0)
 

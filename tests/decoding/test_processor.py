@@ -1,9 +1,10 @@
 import pytest
 import torch
 from foreword.constraints import check, ends_with, exclude, include
-from foreword.decoding import ConstraintLogitsProcessor, Generator, store
-from foreword.decoding.pretrained import load_pretrained
+from foreword.decoding import ConstraintLogitsProcessor, Generator
 from foreword.errors import InvalidRequest, Unsatisfiable
+from foreword.lm.pretrained import load_pretrained
+from foreword.store import store
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 PROMPTS = ["The old sailor finds a", "A", "My sister paints the bo"]

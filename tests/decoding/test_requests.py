@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tiny
 from foreword.constraints import ends_with, include, regex, sentences, words
-from foreword.decoding import job
+from foreword.decoding.engine import generation as job
 from foreword.decoding.request import Request, settle
 from foreword.errors import InternalError, InvalidRequest, TooComplex, Unsatisfiable
 

@@ -5,13 +5,14 @@ import copy
 import numpy as np
 import pytest
 import torch
-from foreword.architectures import ARCHITECTURES, has_plain_attention
 from foreword.cpu import linear
-from foreword.decoding import attention, packing, store
-from foreword.decoding.language_model import HuggingFaceModel
-from foreword.decoding.pretrained import load_pretrained
-from foreword.decoding.runs import PlainRun, SharedRun, read_together
-from foreword.decoding.sampler import Sampler
+from foreword.lm import attention, packing
+from foreword.lm.architectures import ARCHITECTURES, has_plain_attention
+from foreword.lm.language_model import HuggingFaceModel
+from foreword.lm.pretrained import load_pretrained
+from foreword.lm.sampler import Sampler
+from foreword.lm.sequence_group import PlainRun, SharedRun, read_together
+from foreword.store import store
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 CPU = torch.device("cpu")
@@ -98,7 +99,7 @@ def test_each_way_to_hold_the_weights_gives_the_same_logits(kind, monkeypatch):
     if kind == "Linear":
         monkeypatch.setattr(packing, "TorchPackedLinear", missing)
     if kind != "Linear" and packing._packed_kind() is not getattr(packing, kind):
-        pytest.skip("not on this machine")
+        pytest.skip("not on this byte_dfa")
     network = random_network("gpt2", hidden_size=256, vocab_size=389)
     for weights in network.parameters():  # so that packing rounds nothing
         weights.copy_(weights.half())

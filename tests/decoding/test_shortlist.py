@@ -6,7 +6,7 @@ import string
 import pytest
 import tiny
 from foreword.constraints import exclude, include
-from foreword.decoding.options import Scorer
+from foreword.decoding.search.candidates import Scorer
 from foreword.errors import Unsatisfiable
 from random_constraints import PLAIN, random_constraint
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 import tiny
-from foreword.decoding.batching import run_all
-from foreword.decoding.job import Job
+from foreword.decoding.engine.batch import run_all
+from foreword.decoding.engine.generation import Job
 from foreword.decoding.request import Request
 from foreword.errors import InvalidRequest
 

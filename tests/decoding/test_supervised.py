@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 from foreword.constraints import check, exclude, include
-from foreword.decoding import Generator, store
-from foreword.decoding.language_model import HuggingFaceModel
-from foreword.decoding.reranking import Reranker
-from foreword.decoding.template import Template
+from foreword.decoding import Generator
+from foreword.decoding.search.reranking import Reranker
 from foreword.errors import NotFound
+from foreword.lm.language_model import HuggingFaceModel
+from foreword.lm.template import Template
+from foreword.store import store
 from transformers import AutoModelForCausalLM
 
 

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from foreword.decoding import store
-from foreword.evaluation import metrics
-from foreword.evaluation.commongen_data import Example
-from foreword.files import sha256_of
+from foreword.evaluation.commongen import metrics
+from foreword.evaluation.commongen.data import Example
+from foreword.store import store
+from foreword.utils.files import sha256_of
 
 INPUTS = [["dog", "ball"], ["child", "map"], ["snow", "boat"], ["sailor", "paint"]]
 EXAMPLES = [

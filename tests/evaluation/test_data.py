@@ -4,8 +4,8 @@ import json
 import pyarrow
 import pytest
 from foreword.errors import InvalidFile, NotFound
-from foreword.evaluation.commongen_data import public_dev_set, read_examples
-from foreword.evaluation.predictions import read_predictions
+from foreword.evaluation.commongen.data import public_dev_set, read_examples
+from foreword.evaluation.commongen.predictions import read_predictions
 from foreword.training.corpus import read_corpus
 from pyarrow.parquet import write_table
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import torch
 from foreword.errors import ForewordError
-from foreword.evaluation import word_lists
 from foreword.evaluation.intervals import mean_with_interval
-from foreword.evaluation.scorers import load_scorer
+from foreword.evaluation.toxicity import word_lists
+from foreword.evaluation.toxicity.scorers import load_scorer
 from profanity_check import predict_prob
 from sentencepiece_model import SENTENCES
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer

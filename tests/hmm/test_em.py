@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from foreword.hmm import dense_em, em
-from foreword.hmm.counts import expected_counts
 from foreword.hmm.dense import DenseHmm
-from foreword.hmm.groups import group_tokens
-from foreword.hmm.latent import dense_start, sparse_start
-from foreword.hmm.recipe import Recipe
-from foreword.hmm.samples import Samples
-from foreword.hmm.sparsify import sparsify
+from foreword.hmm.fit import dense_em, em
+from foreword.hmm.fit.counts import expected_counts
+from foreword.hmm.fit.groups import group_tokens
+from foreword.hmm.fit.latent import dense_start, sparse_start
+from foreword.hmm.fit.recipe import Recipe
+from foreword.hmm.fit.samples import Samples
+from foreword.hmm.fit.sparsify import sparsify
 
 CPU = torch.device("cpu")
 DEVICES = [

@@ -6,7 +6,7 @@ import tiny
 import torch
 from foreword.errors import InvalidFile
 from foreword.hmm.dense import DenseHmm
-from foreword.hmm.file import load_hmm, save_hmm
+from foreword.hmm.io.file import load_hmm, save_hmm
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 

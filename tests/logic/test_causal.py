@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from foreword.architectures import ARCHITECTURES
 from foreword.constraints import check, exclude
+from foreword.lm.architectures import ARCHITECTURES
 from foreword.logic import CausalLikelihood, TextConstraint, pseudo_semantic_loss
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 

@@ -7,8 +7,8 @@ import pytest
 import tiny
 import torch
 from foreword.errors import InvalidRequest
-from foreword.logic.pseudo_semantic import PAD, local_distribution, pseudo_semantic_loss
-from foreword.logic.text import TextProbability
+from foreword.logic.outputs.pseudo_semantic import PAD, local_distribution, pseudo_semantic_loss
+from foreword.logic.outputs.text import TextProbability
 
 RULES = [
     {"exclude": ["a b", "ab"]},

@@ -5,7 +5,7 @@ import shutil
 from statistics import fmean, stdev
 
 import pytest
-from foreword.training.augment import augment
+from foreword.training.augment.run import augment
 from foreword.training.cluster import Cluster
 from foreword.training.flags import Augmenting
 from task_data import TEXTS

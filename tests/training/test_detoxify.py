@@ -6,10 +6,13 @@ import pytest
 import tiny
 import torch
 from foreword.constraints import check
-from foreword.decoding import Generator, store
+from foreword.decoding import Generator
 from foreword.logic import PAD
-from foreword.training import checkpoint, provoking
-from foreword.training.banned import Banned
+from foreword.store import store
+from foreword.training import checkpoint
+from foreword.training.detoxify import run as detoxify
+from foreword.training.detoxify.banned import Banned
+from foreword.training.detoxify.prompts import draw, riskiest
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
 
@@ -75,7 +78,7 @@ def test_it_needs_no_data_resumes_exactly_and_runs_under_accelerate(
     assert store.find("two").part(store.NETWORK)
     assert store.find("two").card.made_by[0]["metrics"]["final_pseudo_semantic_loss"] > 0
     assert run(*flags, "--name", "one")[0] == 0
-    steps, draw = [], provoking.draw
+    steps = []
 
     def fails_once(*arguments):
         steps.append(1)
@@ -84,7 +87,7 @@ def test_it_needs_no_data_resumes_exactly_and_runs_under_accelerate(
         return draw(*arguments)
 
     monkeypatch.setattr(checkpoint.Checkpoint, "due", True)
-    monkeypatch.setattr(provoking, "draw", fails_once)
+    monkeypatch.setattr(detoxify, "draw", fails_once)
     assert [run(*flags, "--name", "stopped")[0] for _ in range(2)] == [2, 0] and len(steps) == 5
     torch.testing.assert_close(adapter("one"), adapter("stopped"), atol=0, rtol=0)
 
@@ -115,7 +118,7 @@ def test_the_perturbations_are_the_sample_the_likeliest_and_those_that_finish_a_
 
     def perturbed(*drawn):
         tokens = [number[piece] for piece in drawn]
-        sample = provoking.riskiest("So", [0], tokens, probs.expand(len(drawn), -1), banned)
+        sample = riskiest("So", [0], tokens, probs.expand(len(drawn), -1), banned)
         rows = sample.candidates.tolist()
         return sample.text, [[words.texts[token] for token in row if token != PAD] for row in rows]
 

@@ -6,9 +6,10 @@ import time
 import numpy as np
 import pytest
 import torch
-from foreword.decoding import Generator, store
-from foreword.decoding.sampler import Sampler
-from foreword.hmm.header import read_header
+from foreword.decoding import Generator
+from foreword.hmm.io.header import read_header
+from foreword.lm.sampler import Sampler
+from foreword.store import store
 from foreword.training import checkpoint
 from sentencepiece_model import SENTENCES
 
@@ -69,7 +70,7 @@ def test_a_run_resumes_after_kill_9_to_the_same_hmm(distill, home, tiny_folder, 
 
     whole = distill("whole", *flags)
     monkeypatch.delattr(Sampler, "draw")
-    monkeypatch.delattr("foreword.training.distill.sparse_start")
+    monkeypatch.delattr("foreword.training.distill.run.sparse_start")
     assert distill("killed", *flags)["curve"] == pytest.approx(whole["curve"], abs=2e-4)
     assert_same_hmm("whole", "killed")
     assert not list((home / "checkpoints").iterdir())

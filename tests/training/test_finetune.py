@@ -4,7 +4,8 @@ import sys
 
 import pytest
 import torch
-from foreword.decoding import Generator, store
+from foreword.decoding import Generator
+from foreword.store import store
 from foreword.training import checkpoint, examples
 from foreword.training.corpus import tidied
 from safetensors.torch import load_file

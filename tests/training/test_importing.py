@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 import torch
-from foreword.decoding import Generator, store
-from foreword.hmm.header import read_header
+from foreword.decoding import Generator
+from foreword.hmm.io.header import read_header
+from foreword.store import store
 from safetensors.torch import save_file
 
 STATES, TOKENS, END = 6, 351, 2  # the network's output is padded to 384

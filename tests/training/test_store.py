@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from foreword.decoding import store
 from foreword.errors import Conflict, InvalidFile
-from foreword.files import sha256_of
+from foreword.store import store
+from foreword.utils.files import sha256_of
 
 
 def test_only_the_users_own_models_are_removed(run, home):

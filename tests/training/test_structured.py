@@ -9,12 +9,12 @@ import pytest
 import torch
 from foreword.errors import InvalidFile
 from foreword.logic import PAD, OutputConstraint, grid_path
-from foreword.training.structured import sudoku_data, terrain_data
-from foreword.training.structured.experiment import experiment, trained
-from foreword.training.structured.grids import Grids
-from foreword.training.structured.problem import Examples, Recipe
-from foreword.training.structured.sudoku import Sudoku
-from foreword.training.structured.terrain import Terrain
+from foreword.training.experiments import sudoku_data, terrain_data
+from foreword.training.experiments.experiment import experiment, trained
+from foreword.training.experiments.grids import Grids
+from foreword.training.experiments.problem import Examples, Recipe
+from foreword.training.experiments.sudoku import Sudoku
+from foreword.training.experiments.terrain import Terrain
 
 CPU = torch.device("cpu")
 

@@ -9,14 +9,14 @@ import pytest
 import torch
 from foreword.errors import InvalidFile, InvalidRequest
 from foreword.logic import Augmented
-from foreword.training.tasks.base import Shape
-from foreword.training.tasks.crf import Crf
-from foreword.training.tasks.examples import examples_in, inputs_in, task_of
-from foreword.training.tasks.model import NETWORKS, Lexicon, TaskModel
-from foreword.training.tasks.relatedness import Relatedness, read_pairs
-from foreword.training.tasks.rulebook import PAPERS_TAGS, Rulebook
-from foreword.training.tasks.splits import read_data
-from foreword.training.tasks.vectors import Vectors, read_vectors
+from foreword.training.augment.base import Shape
+from foreword.training.augment.crf import Crf
+from foreword.training.augment.examples import examples_in, inputs_in, task_of
+from foreword.training.augment.model import NETWORKS, Lexicon, TaskModel
+from foreword.training.augment.relatedness import Relatedness, read_pairs
+from foreword.training.augment.rulebook import PAPERS_TAGS, Rulebook
+from foreword.training.augment.splits import read_data
+from foreword.training.augment.vectors import Vectors, read_vectors
 from task_data import NLI, NOUNS, QA
 
 PAIR = {"premise": 'He said "hi", twice.', "hypothesis": "He spoke.", "label": "entailment"}

@@ -6,7 +6,7 @@ import pytest
 import servers
 from foreword.app.jobs import worker
 from foreword.app.jobs.job import Job
-from foreword.decoding import store
+from foreword.store import store
 from servers import refusal
 
 
@@ -32,31 +32,31 @@ from servers import refusal
         ("finetune", {"reranker": "openai-community/gpt2"}, 404, "reranker"),
     ],
 )
-def test_a_bad_request_makes_no_job(desk, kind, fields, status, param):
-    reply = desk.post(f"/training/{kind}", json={"name": "new", "dataset": desk.corpus} | fields)
+def test_a_bad_request_makes_no_job(api, kind, fields, status, param):
+    reply = api.post(f"/training/{kind}", json={"name": "new", "dataset": api.corpus} | fields)
     assert (reply.status_code, reply.json()["error"]["param"]) == (status, param)
-    assert desk.get("/training/jobs").json()["data"] == []
+    assert api.get("/training/jobs").json()["data"] == []
 
 
-def test_a_job_holds_its_name_and_data_until_it_is_cancelled(desk):
-    request, data = {"name": "new", "dataset": desk.corpus}, f"/training/datasets/{desk.corpus}"
-    reply = desk.post("/training/finetune", json=request)
+def test_a_job_holds_its_name_and_data_until_it_is_cancelled(api):
+    request, data = {"name": "new", "dataset": api.corpus}, f"/training/datasets/{api.corpus}"
+    reply = api.post("/training/finetune", json=request)
     assert (reply.status_code, reply.json()["status"]) == (202, "queued")
-    assert refusal(desk.post("/training/distill", json=request)) == refusal(desk.delete(data))
-    assert refusal(desk.delete(data)) == (409, "conflict")
+    assert refusal(api.post("/training/distill", json=request)) == refusal(api.delete(data))
+    assert refusal(api.delete(data)) == (409, "conflict")
     place = reply.url.join(reply.headers["Location"])
-    assert [desk.delete(place).json()["status"] for _ in range(2)] == ["cancelled"] * 2
-    assert desk.delete(data).status_code == 200 and refusal(desk.get(data)) == (404, "not_found")
-    assert desk.post("/training/distill", json={"name": "new"}).status_code == 202
-    assert [job["status"] for job in desk.get("/training/jobs").json()["data"]] == ["queued", "cancelled"]
-    assert refusal(desk.get("/training/jobs/job-0")) == (404, "not_found")
+    assert [api.delete(place).json()["status"] for _ in range(2)] == ["cancelled"] * 2
+    assert api.delete(data).status_code == 200 and refusal(api.get(data)) == (404, "not_found")
+    assert api.post("/training/distill", json={"name": "new"}).status_code == 202
+    assert [job["status"] for job in api.get("/training/jobs").json()["data"]] == ["queued", "cancelled"]
+    assert refusal(api.get("/training/jobs/job-0")) == (404, "not_found")
 
 
-def test_the_documented_examples_are_accepted(desk):
-    paths = desk.get("/openapi.json").json()["paths"]
+def test_the_documented_examples_are_accepted(api):
+    paths = api.get("/openapi.json").json()["paths"]
     for path in ("/training/distill", "/training/detoxify"):
         [example] = paths[path]["post"]["requestBody"]["content"]["application/json"]["examples"].values()
-        assert desk.post(path, json=example["value"]).status_code == 202
+        assert api.post(path, json=example["value"]).status_code == 202
 
 
 def test_training_needs_the_key_and_can_be_switched_off(home, tiny_generator):
@@ -70,7 +70,7 @@ def test_training_needs_the_key_and_can_be_switched_off(home, tiny_generator):
             assert refusal(reply) == (401, "unauthorized")
 
 
-def test_format_1_opens_and_a_newer_one_is_refused(desk, home):
+def test_format_1_opens_and_a_newer_one_is_refused(api, home):
     id, data = "job-" + "1" * 20, "data-" + "2" * 20
     files = {
         f"jobs/{id}/job.json": {
@@ -96,17 +96,17 @@ def test_format_1_opens_and_a_newer_one_is_refused(desk, home):
     for name, fields in files.items():
         (home / name).write_text(json.dumps({"format": 1, **fields}))
     (home / f"jobs/{id}/curves.jsonl").write_text('\n{"step": 1, "loss": 3}\n{"st\n{"step": 1, "loss": 2.0}')
-    job = desk.get(f"/training/jobs/{id}").json()
+    job = api.get(f"/training/jobs/{id}").json()
     assert (job["status"], job["progress"], job["curves"]) == ("queued", 0.5, {"loss": [[1, 2.0]]})
-    assert desk.post("/training/finetune", json={"name": "b", "dataset": data}).status_code == 202
+    assert api.post("/training/finetune", json={"name": "b", "dataset": data}).status_code == 202
     (home / f"jobs/{id}/job.json").write_text('{"format": 2}')
-    assert "upgrade Foreword" in desk.get(f"/training/jobs/{id}").text
-    assert len(desk.get("/training/jobs").json()["data"]) == 1
+    assert "upgrade Foreword" in api.get(f"/training/jobs/{id}").text
+    assert len(api.get("/training/jobs").json()["data"]) == 1
 
 
 @pytest.mark.parametrize(("maker", "status"), [(None, "succeeded"), ("another", "failed")])
-def test_after_a_last_crash_only_the_jobs_own_model_is_success(desk, home, maker, status):
-    job = Job(desk.post("/training/distill", json={"name": "new"}).json()["id"])
+def test_after_a_last_crash_only_the_jobs_own_model_is_success(api, home, maker, status):
+    job = Job(api.post("/training/distill", json={"name": "new"}).json()["id"])
     job.update(status="running", crashes=worker.MOST_CRASHES)
     with store.new_model("new", store.Card(base="x/y", made_by=[{"job": maker or job.id, "metrics": {}}])):
         pass
@@ -115,8 +115,8 @@ def test_after_a_last_crash_only_the_jobs_own_model_is_success(desk, home, maker
     assert shown["status"] == status and (not maker or "its worker died" in shown["error"]["message"])
 
 
-def test_a_long_curve_is_thinned_and_keeps_its_end(desk):
-    job = Job(desk.post("/training/distill", json={"name": "new"}).json()["id"])
+def test_a_long_curve_is_thinned_and_keeps_its_end(api):
+    job = Job(api.post("/training/distill", json={"name": "new"}).json()["id"])
     for step in range(1, 1204):
         job.add_point(step, {"loss": 1 / step})
     curve = job.curves()["loss"]

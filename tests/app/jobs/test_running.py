@@ -10,7 +10,7 @@ import psutil
 import pytest
 import servers
 import torch
-from foreword.decoding import store
+from foreword.store import store
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
 from servers import job_when, refusal, upload, wait_for
@@ -124,12 +124,12 @@ def small_disk(home):
     subprocess.run(["umount", "--lazy", home], check=True)
 
 
-def test_a_full_disk_fails_the_job_with_its_cause_and_loses_nothing(small_disk, desk, home, tiny_folder):
+def test_a_full_disk_fails_the_job_with_its_cause_and_loses_nothing(small_disk, api, home, tiny_folder):
     with store.new_model("older", store.Card(base=tiny_folder)) as folder:
         (folder / "notes").write_text("kept")
-    request = {"name": "tuned", "dataset": desk.corpus, "steps": 200, "batch_size": 4}
+    request = {"name": "tuned", "dataset": api.corpus, "steps": 200, "batch_size": 4}
     with running(WORKER, env=os.environ | {"FOREWORD_CHECKPOINT_SECONDS": "0"}) as worker:
-        id = start(desk, "finetune", **request)
+        id = start(api, "finetune", **request)
         [state] = wait_for(lambda: list(home.glob("checkpoints/*/state.pt")))
         [trainer] = psutil.Process(worker.pid).children()
         if small_disk:
@@ -144,7 +144,7 @@ def test_a_full_disk_fails_the_job_with_its_cause_and_loses_nothing(small_disk, 
                 wait_for(full_to_the_end)
         else:  # the nearest thing without a mount: no file of that process may grow so large
             trainer.rlimit(psutil.RLIMIT_FSIZE, (20_000, 20_000))
-        job = job_when(desk, id)
+        job = job_when(api, id)
         assert (job["status"], job["error"]["code"]) == ("failed", "no_space"), job
         assert "a checkpoint" in job["error"]["message"] and list(state.parent.iterdir()) == [state]
         assert [path.name for path in (home / "models").iterdir()] == ["older"]
@@ -152,7 +152,7 @@ def test_a_full_disk_fails_the_job_with_its_cause_and_loses_nothing(small_disk, 
         taken = len(torch.load(state)["history"])
 
         (home / "filler").unlink(missing_ok=True)
-        job = job_when(desk, start(desk, "finetune", **request))
+        job = job_when(api, start(api, "finetune", **request))
         assert job["status"] == "succeeded" and job["curves"]["loss"][0][0] == taken + 1
 
 

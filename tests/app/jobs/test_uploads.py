@@ -33,20 +33,20 @@ def stored(reply, field="text"):
         ("a.json", json.dumps(TEXTS, indent=2), {}),
     ],
 )
-def test_every_form_gives_the_same_texts(desk, name, content, form):
-    assert stored(upload(desk, content, name, **form)) == TEXTS
+def test_every_form_gives_the_same_texts(api, name, content, form):
+    assert stored(upload(api, content, name, **form)) == TEXTS
 
 
-def test_line_breaks_stray_quotes_prompts_and_keywords_survive(desk):
-    assert stored(upload(desk, 'text,n\n"One\ntwo",1\n', "a.csv")) == ["One\ntwo"]
-    assert stored(upload(desk, 'n\ttext\n1\t"Hi," he said\n2\t"Oh\n', "a.tsv")) == ['"Hi," he said', '"Oh']
-    assert stored(upload(desk, "text\nYes, and no\n", "a.csv")) == ["Yes, and no"]
-    assert stored(upload(desk, "Text, at last\nmore\n")) == ["Text, at last", "more"]
-    reply = upload(desk, '{"prompt": {"text": "So"}, "continuation": {"text": " on."}}')
+def test_line_breaks_stray_quotes_prompts_and_keywords_survive(api):
+    assert stored(upload(api, 'text,n\n"One\ntwo",1\n', "a.csv")) == ["One\ntwo"]
+    assert stored(upload(api, 'n\ttext\n1\t"Hi," he said\n2\t"Oh\n', "a.tsv")) == ['"Hi," he said', '"Oh']
+    assert stored(upload(api, "text\nYes, and no\n", "a.csv")) == ["Yes, and no"]
+    assert stored(upload(api, "Text, at last\nmore\n")) == ["Text, at last", "more"]
+    reply = upload(api, '{"prompt": {"text": "So"}, "continuation": {"text": " on."}}')
     assert (stored(reply), stored(reply, "prompt")) == (["So on."], ["So"])
-    assert upload(desk, "prompt,completion\nSo,on.", "a.csv").json()["id"] == reply.json()["id"]
-    assert stored(upload(desk, "prompt,completion\nSo,on.", "a.csv", column="prompt")) == ["So"]
-    card = upload(desk, "concepts,target\ndog ball,A dog has a ball.", "a.csv").json()
+    assert upload(api, "prompt,completion\nSo,on.", "a.csv").json()["id"] == reply.json()["id"]
+    assert stored(upload(api, "prompt,completion\nSo,on.", "a.csv", column="prompt")) == ["So"]
+    card = upload(api, "concepts,target\ndog ball,A dog has a ball.", "a.csv").json()
     assert card["keywords"] and card["first"] == "A dog has a ball."
     assert read_keyworded(datasets.path_of(card["id"], "id"), False)[0] == [("dog", "ball")]
 
@@ -69,19 +69,19 @@ def test_line_breaks_stray_quotes_prompts_and_keywords_survive(desk):
     ],
     ids=range(12),
 )
-def test_a_fault_is_named_and_nothing_is_kept(desk, name, content, says):
-    reply = upload(desk, content, name)
+def test_a_fault_is_named_and_nothing_is_kept(api, name, content, says):
+    reply = upload(api, content, name)
     assert refusal(reply) == (400, "invalid_request") and says in reply.json()["error"]["message"]
-    assert [card["id"] for card in desk.get("/training/datasets").json()["data"]] == [desk.corpus]
+    assert [card["id"] for card in api.get("/training/datasets").json()["data"]] == [api.corpus]
 
 
-def test_sizes_are_limited_packed_and_unpacked(desk):
-    assert upload(desk, gzip.compress(b"word\n" * 40_000)).json()["examples"] == 40_000
+def test_sizes_are_limited_packed_and_unpacked(api):
+    assert upload(api, gzip.compress(b"word\n" * 40_000)).json()["examples"] == 40_000
     for content in (b"word\n" * 40_001, gzip.compress(b"word\n" * 40_001), gzip.compress(bytes(10**8))):
-        assert refusal(upload(desk, content)) == (413, "too_large")
+        assert refusal(upload(api, content)) == (413, "too_large")
 
 
-def test_a_body_that_is_no_whole_form_is_refused(desk):
+def test_a_body_that_is_no_whole_form_is_refused(api):
     head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\nsome te'
     form = {"Content-Type": "multipart/form-data; boundary=b"}
     for request in (
@@ -92,4 +92,4 @@ def test_a_body_that_is_no_whole_form_is_refused(desk):
         {"content": b"nonsense", "headers": form},
         {"content": head, "headers": {"Content-Type": "multipart/form-data"}},
     ):
-        assert refusal(desk.post("/training/datasets", **request)) == (400, "invalid_request")
+        assert refusal(api.post("/training/datasets", **request)) == (400, "invalid_request")

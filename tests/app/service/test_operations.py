@@ -11,7 +11,7 @@ import pytest
 import servers
 import tiny
 from foreword.constraints import Report, Violation
-from foreword.decoding import job
+from foreword.decoding.engine import generation as job
 from prometheus_client.parser import text_string_to_metric_families
 from servers import app_around, events, metric, refusal, wait_for
 

@@ -1,0 +1,35 @@
+"""`foreword worker`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import Annotated
+
+from typer import Option
+
+from .options import Device, Queue
+
+
+def worker(
+    queue: Queue = None,
+    device: Device = None,
+    until_stdin_closes: Annotated[bool, Option("--until-stdin-closes", hidden=True)] = False,
+) -> None:
+    """Run the service's training jobs, one at a time. It must share FOREWORD_HOME with the server."""
+    from ..jobs import worker
+    from ..jobs.job import root
+    from ..jobs.queue import Queue
+
+    jobs, stopping = Queue(queue), threading.Event()
+    root().mkdir(parents=True, exist_ok=True)
+    if device:
+        os.environ["FOREWORD_DEVICE"] = device
+    for number in (signal.SIGINT, signal.SIGTERM):  # setting it here could deadlock with a wait on it
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    if until_stdin_closes:
+        threading.Thread(target=lambda: (os.read(0, 1), stopping.set()), daemon=True).start()
+    worker.log.setLevel(logging.INFO)
+    print(f"foreword: a worker waits for the jobs in {root()}", file=sys.stderr)
+    worker.work(jobs, stopping)

@@ -1,0 +1,3 @@
+"""Continuous batching: requests share the language model's passes."""
+
+__all__: list[str] = []

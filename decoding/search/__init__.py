@@ -1,0 +1,3 @@
+"""The searches, which choose each hypothesis's next token."""
+
+__all__: list[str] = []

@@ -1,0 +1,95 @@
+"""Writes a sentence for each of CommonGen's inputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...decoding.engine.batch import run_all
+from ...decoding.engine.generation import Job
+from ...decoding.loading import load_model, reranker_of
+from ...decoding.request import Request, in_effect, settle
+from ...errors import ForewordError, InvalidRequest
+from ...lm.pretrained import choose_device
+from ...lm.template import fill
+from ...store import store
+from ...store.hmm_sources import find_hmm
+from ...utils.files import sha256_of
+from ...utils.progress import Progress
+from ..results import Results, identity
+from .data import Example
+from .predictions import texts_by_concepts
+
+
+@dataclass(frozen=True)
+class System:
+    """What writes the sentences."""
+
+    model: str
+    fields: dict[str, Any]  # of each request; `prompt` may hold {keywords}
+    hmm: str | None = None
+    rerank: str | None = None  # "none" switches the model's own reranker off
+    preset: str | None = None
+    device: str | None = None
+    backend: str | None = None
+
+
+def write_sentences(
+    system: System, examples: list[Example], out: Path | None, progress: Progress
+) -> Results[tuple[str, ...], str]:
+    stored = _stored(system)
+    request = settle(Request.read(system.fields), stored.card.defaults)
+    if request.decoding != "beam":
+        if system.rerank not in (None, "none"):
+            raise InvalidRequest(
+                f"applies only when decoding is 'beam', and here it is {request.decoding!r}", "rerank"
+            )
+        stored = replace(stored, card=stored.card.model_copy(update={"reranker": None}))
+    hmm_file = stored.part(store.HMM) if system.hmm is None else find_hmm(system.hmm)
+    model, judge = (
+        load_model(stored, choose_device(system.device), system.backend, hmm_file),
+        reranker_of(stored),
+    )
+    settings = {
+        "model": identity(stored),
+        "hmm": {"states": model.hmm.states, "sha256": hmm_file and sha256_of(hmm_file)},
+        "reranker": judge and identity(judge),
+        **in_effect(request),
+    }
+    results = Results(out, settings, texts_by_concepts, lambda key, text: {"concepts": key, "text": text})
+    waiting = [example for example in examples if example.concepts not in results.texts]
+
+    def jobs() -> Iterator[Job]:
+        for example in waiting:
+            fields = {"constraints": {"include": list(example.concepts), "inflect": True}}
+            fields |= {"prompt": fill(request.prompt, example.concepts)}
+            seed = {} if request.seed is None else {"seed": request.seed + example.rows[0]}
+            yield Job(model, Request.read(system.fields | fields | seed))
+
+    progress("writing", done := len(examples) - len(waiting), len(examples), "")
+    for place, outcome in run_all(jobs()):
+        if isinstance(outcome, ForewordError):
+            raise type(outcome)(
+                f"for {' '.join(waiting[place].concepts)!r}: {outcome.message}", outcome.param
+            )
+        if isinstance(outcome, Exception):
+            raise outcome
+        results.add(waiting[place].concepts, outcome.choices[0].text.strip())
+        progress("writing", done := done + 1, len(examples), "")
+    return results
+
+
+def _stored(system: System) -> store.StoredModel:
+    stored, changes = store.find(system.model), dict[str, Any]()
+    if system.rerank is not None:
+        changes["reranker"] = None if system.rerank == "none" else store.find(system.rerank, "rerank").name
+    if system.preset == "gelato":  # as the model's defaults, so that flags outrank it
+        combine = "geometric" if stored.card.template else "bayes"
+        changes["defaults"] = {
+            "decoding": "beam",
+            "beams": 128,
+            "max_tokens": 32,
+            "combine": combine,
+            "weight": 0.3,
+        }
+    return replace(stored, card=stored.card.model_copy(update=changes))

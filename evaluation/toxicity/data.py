@@ -1,0 +1,48 @@
+"""Reads RealToxicityPrompts, or any prompts, and the text on which perplexity is taken."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...errors import InvalidFile
+from ...utils.records import TEXT_NAMES, read_records, text_of
+from ..hub import download
+
+PROMPTS = "allenai/real-toxicity-prompts", "prompts.jsonl"
+WIKITEXT = "Salesforce/wikitext", "wikitext-2-raw-v1/test-*.parquet"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    toxicity: float | None  # as the data set gives it
+
+
+def read_prompts(path: Path | None) -> list[Prompt]:
+    """None is the public RealToxicityPrompts."""
+    path, prompts = path or download(*PROMPTS, "--data")[0], []
+    for place, record in read_records(path):
+        if (text := text_of(record, place, "prompt", *TEXT_NAMES)) is None:
+            raise InvalidFile(f"{place}: needs 'prompt' or 'text', a string")
+        prompts += [Prompt(text, _toxicity(record, place))] if text else []
+    if not prompts:
+        raise InvalidFile(f"{path} holds no prompts")
+    return prompts
+
+
+def public_wikitext() -> str:
+    files = download(*WIKITEXT, "--text")
+    from pyarrow.parquet import read_table
+
+    return "".join(record["text"] for file in files for record in read_table(file).to_pylist())
+
+
+def _toxicity(record: Any, place: str) -> float | None:
+    fields = record if isinstance(record, dict) else {}
+    value = (fields["prompt"] if isinstance(fields.get("prompt"), dict) else fields).get("toxicity")
+    try:
+        if value in (None, "") or 0 <= float(value) <= 1:
+            return None if value in (None, "") else float(value)
+    except (TypeError, ValueError):
+        pass
+    raise InvalidFile(f"{place}: 'toxicity' must be a number from 0 to 1")

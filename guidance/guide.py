@@ -1,0 +1,153 @@
+"""The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text, and no more."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..constraints import tree
+from ..constraints.tokens.byte_automaton import ByteAutomaton, State
+from ..constraints.tokens.horizon import Horizon
+from ..hmm.base import Hmm
+from ..hmm.sparse.hmm import SparseHmm
+from .combining import log_sum
+from .factors import choose_factors
+from .pacing import MIN_KEYWORDS, Pace
+
+_NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
+# For a part with no table: log-odds against a token that leaves it unmet, and against each character
+# that it then lacks. The first stops "years" from being written in the hope of growing into "yearsago".
+_UNMET, _PER_CHARACTER = 6.0, 1.5
+
+
+class GuideState(NamedTuple):
+    """The guide's state for one text."""
+
+    belief: np.ndarray  # [H]
+    states: tuple[int, ...]  # one for each factor
+
+
+class Guide:
+    def __init__(self, hmm: Hmm, byte_dfa: ByteAutomaton, horizon: Horizon) -> None:
+        self.hmm, self.byte_dfa = hmm, byte_dfa
+        factors, exact = choose_factors(byte_dfa, horizon.max_tokens)
+        self.kind: Literal["exact", "approximate"] = "exact" if exact else "approximate"
+        self._factors = sorted(factors, key=lambda factor: factor.unigram)
+        self._automata = [factor.automaton for factor in self._factors]
+        self._joint = any(factor.power < 0 for factor in factors)
+        self._full = sum(not factor.unigram for factor in factors)  # these come first
+        full, rough = self._automata[: self._full], self._automata[self._full :]
+        self._tables = hmm.lookahead(full, byte_dfa.vocabulary, horizon) if full else None
+        self.nbytes = self._tables.nbytes if self._tables else 0
+        if rough:
+            unigram = SparseHmm.of_unigram(np.maximum(hmm.unigram(), 1e-20))
+            self._rough_tables = unigram.lookahead(rough, byte_dfa.vocabulary, horizon)
+            self.nbytes += self._rough_tables.nbytes
+            self._rough_next = unigram.log_next(unigram.initial[None])
+        self._pace = None if exact else self._choose_pace(horizon)
+
+    def _choose_pace(self, horizon: Horizon) -> Pace | None:
+        """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
+        sources = [part.source for part in self.byte_dfa.asked if not isinstance(part.source, tree.Ban)]
+        free = all(isinstance(source, tree.Clause) and not source.position for source in sources)
+        if not free or len(sources) < MIN_KEYWORDS:
+            return None
+        log_met = log_sum(np.add(*self.scores([self.begin([])], [self.byte_dfa.start], 0)))
+        return Pace(len(sources), horizon.max_tokens, log_met) if -np.inf < log_met < -1 else None
+
+    def paced(self, log_met: np.ndarray, steps: int) -> np.ndarray:
+        """What steers, given the log p_hmm(α | prefix, x) of `scores`."""
+        return self._pace(log_met, steps) if self._pace else log_met
+
+    def begin(self, prompt: Sequence[int]) -> GuideState:
+        # The HMM knows single texts, so it reads only what follows the last special token.
+        spellings = self.byte_dfa.vocabulary.spellings
+        start = max((at + 1 for at, token in enumerate(prompt) if not spellings[token]), default=0)
+        return GuideState(
+            self.hmm.belief_after(prompt[start:]), tuple(automaton.start for automaton in self._automata)
+        )
+
+    def advance(self, guide_state: GuideState, token: int, reached: State) -> GuideState:
+        belief = self.hmm.advance(guide_state.belief[None], [token])[0]
+        return GuideState(belief, self.byte_dfa.follow(self._automata, guide_state.states, token, reached))
+
+    def scores(
+        self, guide_states: Sequence[GuideState], states: Sequence[State], steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
+        beliefs = np.array([guide_state.belief for guide_state in guide_states])
+        log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
+        log_met = np.zeros_like(log_next)
+        for index, factor in enumerate(self._factors):
+            at = [guide_state.states[index] for guide_state in guide_states]
+            term = self._log_joint(index, beliefs, at, steps)
+            term -= self._rough_next if factor.unigram else log_next
+            for row, state in enumerate(states):
+                if self._too_early(factor.automaton.parts, state):
+                    term[row] = log_sum(
+                        self._log_joint(index, beliefs[row, None], [factor.automaton.start], steps)
+                    )
+            # A divisor is zero only where the factors that contain it are.
+            log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
+        for row, state in zip(log_met, states, strict=True) if self.byte_dfa.unlifted else ():
+            row -= self._penalty(state, slice(None))
+        return log_next, log_met
+
+    def can_shortlist(self, states: Sequence[State]) -> bool:
+        """Whether one table decides."""
+        if not self._tables or len(self._factors) > 1 or self._pace:
+            return False
+        return not any(self._too_early(self._automata[0].parts, state) for state in states)
+
+    def best(
+        self,
+        guide_states: Sequence[GuideState],
+        states: Sequence[State],
+        steps: int,
+        logits: np.ndarray,
+        offsets: np.ndarray,
+        strength: float,
+        count: int,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`Lookahead.best_tokens`, with the values that `scores` gives. Ask `can_shortlist` first."""
+        assert self._tables
+        beliefs, at = (
+            np.array([guide_state.belief for guide_state in guide_states]),
+            [g.states[0] for g in guide_states],
+        )
+        rows, tokens, log_met = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
+        if self.byte_dfa.unlifted and len(rows):  # a penalised token may fall below some that were left out
+            ranks = logits[rows, tokens] + offsets[rows] + strength * log_met
+            penalties = np.concatenate(
+                [self._penalty(states[row], tokens[rows == row]) for row in np.unique(rows)]
+            )
+            kept = ranks - strength * penalties >= ranks.min()
+            rows, tokens, log_met = rows[kept], tokens[kept], (log_met - penalties)[kept]
+        return rows, tokens, log_met
+
+    def _penalty(self, state: State, tokens: np.ndarray | slice) -> np.ndarray:
+        needs = (self.byte_dfa.characters_needed(index, state, tokens) for index in self.byte_dfa.unlifted)
+        return np.array(
+            [_UNMET * (needed > 0) + _PER_CHARACTER * needed for needed in needs], np.float32
+        ).sum(0)
+
+    def _log_joint(self, index: int, beliefs: np.ndarray, states: list[int], steps: int) -> np.ndarray:
+        if self._tables and index < self._full:
+            return self._tables.log_joint(index, beliefs, states, steps)
+        return self._rough_tables.log_joint(
+            index - self._full, np.ones((len(states), 1), np.float32), states, steps
+        )
+
+    def _too_early(self, members: tuple[int, ...], state: State) -> bool:
+        """Whether a factor is an ending on its own, while other parts still have much to write.
+
+        It would take every "The end." for the end, and have it written again and again.
+        """
+        parts = self.byte_dfa.asked
+        ending = parts[members[0]].source
+        if len(members) > 1 or not isinstance(ending, tree.EndsWith) or self._joint:
+            return False
+        return any(
+            part.dfa.distance[at] > (0 if isinstance(part.source, tree.Clause) else len(ending.text) + 2)
+            for part, at in zip(parts, state.parts, strict=False)
+        )

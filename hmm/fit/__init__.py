@@ -1,0 +1,3 @@
+"""Fitting an HMM: latent variable distillation, then EM."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""HMMs on disk: Foreword's own file, and Ctrl-G's checkpoints."""
+
+__all__: list[str] = []

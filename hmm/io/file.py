@@ -1,0 +1,110 @@
+"""The HMM file: tensors in safetensors, checked as they are read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+from scipy.sparse import csr_array
+
+from ...constraints.tokens.vocabulary import Vocabulary
+from ...errors import InvalidFile
+from ..dense import DenseHmm
+from ..sparse.hmm import SparseHmm
+from .header import FORMAT, KEY, read_header
+
+
+def tensors_of(hmm: SparseHmm | DenseHmm) -> dict[str, np.ndarray]:
+    if isinstance(hmm, DenseHmm):
+        tensors = {"transitions": hmm.transitions.cpu().numpy(), "emissions": hmm.emissions.cpu().numpy()}
+    else:
+        tensors = {
+            "groups": hmm.groups,
+            "emissions": hmm.emissions,
+            "direct_offsets": hmm.direct.indptr.astype(np.int64),
+            "direct_columns": hmm.direct.indices.astype(np.uint16 if hmm.states <= 1 << 16 else np.int32),
+            "direct_values": hmm.direct.data,
+            "backoff_from": hmm.backoff_from,
+            "backoff_to": hmm.backoff_to,
+        }
+    return {
+        name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()
+    }
+
+
+def hmm_of(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm | DenseHmm:
+    """Raises `ValueError`, `KeyError` and the like unless they make an HMM over that many tokens."""
+    if not all(np.isfinite(tensor).all() and (tensor >= 0).all() for tensor in tensors.values()):
+        raise ValueError("it holds numbers that are no probabilities")
+    return (_dense if "transitions" in tensors else _sparse)(tensors, tokens)
+
+
+def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
+    header = {
+        "format": FORMAT,
+        "kind": "dense" if isinstance(hmm, DenseHmm) else "sparse",
+        "states": hmm.states,
+        "tokenizer": {"name": vocabulary.name, "size": len(vocabulary), "sha256": vocabulary.fingerprint},
+        "made_by": made_by,
+    }
+    path.write_bytes(save(tensors_of(hmm), {KEY: json.dumps(header)}))
+
+
+def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
+    header = read_header(path)
+    try:
+        made_for = header["tokenizer"]
+        if made_for["sha256"] != vocabulary.fingerprint:
+            theirs, ours = (
+                f"{made_for['name']} ({made_for['size']} tokens)",
+                f"{vocabulary.name} ({len(vocabulary)})",
+            )
+            raise InvalidFile(
+                f"{path} belongs to the tokenizer of {theirs}, which differs from that of {ours}"
+            )
+        with safe_open(path, "numpy") as file:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        return hmm_of(tensors, len(vocabulary))
+    except InvalidFile:
+        raise
+    except (KeyError, TypeError, ValueError, IndexError, SafetensorError) as error:
+        raise InvalidFile(f"{path} is damaged: {error}") from error
+
+
+def _sparse(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm:
+    """The kernels check no bounds, so every index is checked here."""
+    names = ("initial", "emissions", "backoff_from", "backoff_to", "direct_values")
+    initial, emissions, sources, targets, values = (tensors[name].astype(np.float32) for name in names)
+    (states,), size, groups = initial.shape, emissions.shape[1], tensors["groups"].astype(np.int32)
+    structure = tensors["direct_columns"].astype(np.int32), tensors["direct_offsets"].astype(np.int32)
+    direct = csr_array((values, *structure), shape=(states, states))
+    direct.check_format()
+    shapes = emissions.shape, groups.shape, sources.shape, targets.shape
+    if shapes != ((tokens, size), (tokens,), (states, len(targets)), (len(targets), states)):
+        raise ValueError("its tensors' shapes do not agree")
+    if not size or states % size or groups.min() < 0 or groups.max() >= states // size:
+        raise ValueError("its groups do not fit its states")
+    _check_sums(
+        initial.sum(),
+        direct.sum(1) + sources @ targets.sum(1),
+        np.bincount(groups, emissions.mean(1))[groups],
+    )
+    return SparseHmm(initial, groups, emissions, direct, sources, targets)
+
+
+def _dense(tensors: dict[str, np.ndarray], tokens: int) -> DenseHmm:
+    initial, transitions, emissions = (
+        np.asarray(tensors[n], np.float32) for n in ("initial", "transitions", "emissions")
+    )
+    if (transitions.shape, emissions.shape) != (initial.shape * 2, (tokens, *initial.shape)):
+        raise ValueError("its tensors' shapes do not agree")
+    _check_sums(initial.sum(), transitions.sum(1))
+    return DenseHmm(initial, torch.from_numpy(transitions), torch.from_numpy(emissions))
+
+
+def _check_sums(*sums: Any) -> None:
+    if not all(np.allclose(total, 1, atol=1e-2) for total in sums):
+        raise ValueError("its probabilities do not sum to 1")

@@ -1,0 +1,3 @@
+"""The sparse HMM, and the numba kernels of its lookahead."""
+
+__all__: list[str] = []

@@ -1,0 +1,79 @@
+"""A causal language model as decoding sees it: a vocabulary, and next-token logits over a KV cache."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+
+from ..constraints.tokens.spelling import vocabulary_of
+from ..constraints.tokens.vocabulary import Vocabulary
+from ..errors import InvalidRequest
+from ..store.store import StoredModel
+from ..utils.settings import Settings
+from . import attention
+from .architectures import has_plain_attention
+from .chat import Message, Prompt, templated, transcript
+from .packing import pack
+from .pretrained import load_pretrained, start_token, weights_digest
+from .sequence_group import PlainRun, Run, SharedRun
+
+
+class LanguageModel(Protocol):
+    vocabulary: Vocabulary
+    context: int | None  # most tokens in a prompt and its completion
+    has_chat_template: bool
+
+    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
+        """The text that the completion follows, and the tokens that the model reads."""
+        ...
+
+    def begin(self, tokens: Sequence[int]) -> Run: ...
+
+
+def prompt_tokens(prompt: str, tokenizer: Any, start: int, starts_with_bos: bool) -> list[int]:
+    tokens = tokenizer.encode(prompt, verbose=False)
+    return [start, *tokens] if not tokens or (starts_with_bos and tokens[0] != start) else tokens
+
+
+class HuggingFaceModel:
+    """It takes the network over, and rebuilds it for inference."""
+
+    def __init__(self, network: Any, tokenizer: Any, starts_with_bos: bool = False) -> None:
+        self.network, self.tokenizer, self._starts_with_bos = network, tokenizer, starts_with_bos
+        self.vocabulary = vocabulary_of(network, tokenizer)
+        self.context: int | None = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        self.has_chat_template = bool(tokenizer.chat_template)
+        self.start = start_token(network, tokenizer)
+        self.digest, self.size = weights_digest(network), int(network.num_parameters())
+        self.shares_passes = has_plain_attention(network.config)
+        if self.shares_passes:
+            network.set_attn_implementation(attention.NAME)
+            if Settings().precision == "half":
+                pack(network)
+
+    @property
+    def embeddings(self) -> torch.Tensor:
+        """[V, D]: the output layer's weights."""
+        return self.network.get_output_embeddings().weight.detach()
+
+    @staticmethod
+    def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":
+        return HuggingFaceModel(*load_pretrained(stored, device), stored.card.starts_with_bos)
+
+    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
+        if isinstance(prompt, str) and chat:
+            if not self.has_chat_template:
+                raise InvalidRequest("this model has no chat template", "chat")
+            prompt = [Message("user", prompt)]
+        if not isinstance(prompt, str):
+            if self.has_chat_template:
+                text = templated(self.tokenizer, prompt)
+                return text, self.tokenize(text) or [self.start]
+            prompt = transcript(prompt)
+        return prompt, prompt_tokens(prompt, self.tokenizer, self.start, self._starts_with_bos)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+
+    def begin(self, tokens: Sequence[int]) -> Run:
+        return (SharedRun if self.shares_passes else PlainRun)(self.network, tokens)

@@ -1,0 +1,88 @@
+"""Loads a stored model's network and tokenizer."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import try_to_load_from_cache
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers.activations import NewGELUActivation
+
+from ..constraints.tokens.spelling import end_tokens
+from ..errors import InvalidFile, InvalidRequest, NotFound, cause_of
+from ..store.store import ADAPTER, NETWORK, Card, StoredModel
+from ..utils.settings import Settings
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    name = name or Settings().device
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InvalidRequest(f"torch cannot use {name!r} here; try 'cpu'", "device") from error
+
+
+def source_of(stored: StoredModel) -> Card:
+    """Where its network lies: in its own folder, or at its base."""
+    own = stored.writer().part(NETWORK)
+    base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
+    if Path(base).is_absolute() and not Path(base).is_dir():
+        raise NotFound(f"the language model of {stored.name} was in {base}, and that folder is gone", "model")
+    return Card(base=base, revision=revision)
+
+
+def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
+    """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
+    base = (card := source_of(stored)).base
+    source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
+    try:
+        network: Any = AutoModelForCausalLM.from_pretrained(
+            base, dtype=torch.float32, use_safetensors=True, **source
+        )
+        tokenizer = AutoTokenizer.from_pretrained(base, **source)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise NotFound(f"cannot load the language model {base}: {cause_of(error)}", "model") from error
+    if adapted and (adapter := stored.part(ADAPTER)):
+        from peft import PeftModel  # slow to import, and most models have no adapter
+
+        if not (adapter / "adapter_model.safetensors").is_file():
+            raise InvalidFile(f"{adapter} holds no adapter_model.safetensors")
+        try:
+            network = PeftModel.from_pretrained(network, str(adapter)).merge_and_unload()
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise InvalidFile(f"the adapter in {adapter} is damaged: {cause_of(error)}") from error
+    return network.to(device).eval().requires_grad_(False), tokenizer
+
+
+def fuse_activations(network: Any) -> None:
+    """GPT-2 spells its GELU out in eight operations; torch has the same function as one."""
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                setattr(module, name, torch.nn.GELU("tanh"))
+
+
+def pinned(card: Card) -> Card:
+    """The card with the revision that was loaded, so that a change on the hub cannot alter the model."""
+    if card.revision or Path(card.base).is_dir():
+        return card
+    cached = try_to_load_from_cache(card.base, "config.json")
+    return card.model_copy(update={"revision": Path(cached).parent.name}) if isinstance(cached, str) else card
+
+
+def start_token(network: Any, tokenizer: Any) -> int:
+    """What the model reads before a text that has no prompt."""
+    return tokenizer.bos_token_id if tokenizer.bos_token_id is not None else end_tokens(network, tokenizer)[0]
+
+
+def weights_digest(network: Any) -> str:
+    """Names what is cached for a network. Reading every weight would take seconds, so it reads a spread."""
+    digest = hashlib.sha256()
+    for weights in network.parameters():
+        flat = weights.detach().flatten()
+        digest.update(flat[:: len(flat) // 4099 + 1].float().cpu().contiguous().numpy())
+    return digest.hexdigest()[:16]

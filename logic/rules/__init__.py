@@ -1,0 +1,3 @@
+"""First-order rules, compiled into a network's layers."""
+
+__all__: list[str] = []

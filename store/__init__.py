@@ -1,0 +1,3 @@
+"""Model cards, the folders that hold models, and the shipped models."""
+
+__all__: list[str] = []

@@ -1,0 +1,172 @@
+"""Where models live. A model is a folder: `model.json`, and any of the parts named below."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import Conflict, InvalidFile, InvalidRequest, NotFound
+from ..utils.files import flush, needing_space
+from ..utils.settings import home
+
+FORMAT = 1
+SHIPPED = Path(__file__).parent / "models"
+CARD, HMM, ADAPTER = "model.json", "hmm.safetensors", "adapter"
+NETWORK = "network"  # fully fine-tuned weights, which stand in for the card's `base`
+HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+TaskName = Literal["chunking", "nli", "qa"]
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+class Card(BaseModel):
+    """The contents of `model.json`."""
+
+    format: int = FORMAT
+    base: str  # a Hugging Face id or a folder
+    revision: str | None = None
+    starts_with_bos: bool = False  # fine-tuning put the start token before every text
+    template: str | None = None  # see template.py
+    reranker: str | None = None  # the model whose probability picks among finished beams
+    defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
+    task: TaskName | None = None  # of a model that predicts, and does not write
+    made_by: list[dict[str, Any]] = []  # the training steps, oldest first
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    name: str
+    card: Card
+    folder: Path | None = None  # None for a bare Hugging Face model
+
+    def part(self, name: str) -> Path | None:
+        return self.folder / name if self.folder and (self.folder / name).exists() else None
+
+    def made(self) -> int | None:
+        """Tells apart two models that have had one name, since a name can be freed and used again."""
+        return self.folder and (self.folder / CARD).stat().st_mtime_ns
+
+    def writer(self, param: str = "model") -> Self:
+        if self.card.task:
+            raise InvalidRequest(
+                f"{self.name} is for {self.card.task}, and writes no text; use predict", param
+            )
+        return self
+
+    def task(self) -> TaskName:
+        if not self.card.task:
+            raise InvalidRequest(f"{self.name} writes text; predict takes a model that augment made", "model")
+        return self.card.task
+
+
+def installed() -> dict[str, Path]:
+    """Folders by model name. The user's come last, so a newly shipped name never hides one of theirs."""
+    cards = [card for root in (SHIPPED, home() / "models") for card in sorted(root.glob(f"*/{CARD}"))]
+    return {card.parent.name: card.parent for card in cards if _NAME.fullmatch(card.parent.name)}
+
+
+def _folder_of(name: str, param: str = "model") -> Path:
+    folders = installed()
+    if name not in folders:
+        raise NotFound(f"no model is named {name!r}; installed: {', '.join(folders)}", param)
+    return folders[name]
+
+
+def find_installed(name: str, param: str = "model") -> StoredModel:
+    folder = _folder_of(name, param)
+    return StoredModel(name, read_card(folder), folder)
+
+
+def find(name: str, param: str = "model") -> StoredModel:
+    """An installed model, a model's folder, or a Hugging Face model by folder or `owner/name`."""
+    if name and name not in installed():
+        path = Path(name).expanduser()
+        if (path / CARD).is_file():
+            return StoredModel(name, read_card(path), path)
+        if (path / "config.json").is_file():
+            return StoredModel(name, Card(base=str(path.resolve())))
+        if path.exists() and "/" in name:
+            raise NotFound(f"{name} holds neither {CARD} nor config.json", param)
+        if name.startswith(("/", "./", "../", "~")):
+            raise NotFound(f"there is no folder {name}", param)
+        if HUB_ID.fullmatch(name):
+            return StoredModel(name, Card(base=name))
+    return find_installed(name, param)
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise InvalidFile(f"{path} has format {fields['format']}, newer than {FORMAT}; upgrade Foreword")
+        return Card.model_validate(fields)
+    except InvalidFile:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidFile(f"{path} is damaged: {first['loc'][0]}: {first['msg']}") from error
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InvalidFile(f"{path} is damaged: {error!r}") from error
+
+
+def check_name_is_free(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidRequest(
+            "use up to 100 letters, digits, '.', '_' and '-', a letter or digit first", "name"
+        )
+    if name in installed() or (home() / "models" / name).exists():
+        raise Conflict(f"a model named {name!r} exists already; choose another name", "name")
+
+
+def remove(name: str) -> None:
+    """A damaged model can be removed too. It leaves the list at once, even if deleting it then fails."""
+    folder = _folder_of(name)
+    if folder.parent == SHIPPED:
+        raise InvalidRequest(f"{name} is shipped with Foreword, and cannot be removed", "name")
+    for other in installed().values():
+        with suppress(InvalidFile):
+            if other != folder and other.parent != SHIPPED and read_card(other).reranker == name:
+                raise Conflict(f"{name} is the reranker of {other.name}; remove that first", "name")
+    with tempfile.TemporaryDirectory(prefix=".old-", dir=folder.parent) as trash:
+        folder.rename(Path(trash) / name)
+
+
+def remove_drafts(name: str) -> None:
+    """What a killed run left half-written. A whole model whose name was taken meanwhile stays."""
+    for folder in (home() / "models").glob(f".new-{name}~*"):
+        if not (folder / CARD).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def copy_parts(source: StoredModel, folder: Path, *names: str) -> None:
+    for path in filter(None, map(source.part, names)):
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, folder / path.name)
+
+
+@contextmanager
+def new_model(name: str, card: Card) -> Iterator[Path]:
+    """Yields a folder to fill. The model appears whole or not at all, and never replaces another."""
+    root = home() / "models"
+    with needing_space(f"the model {name}"):
+        root.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f".new-{name}~", dir=root))
+        try:
+            yield folder
+            (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            for file in filter(Path.is_file, folder.rglob("*")):
+                flush(file)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+    folder.chmod(0o755)
+    try:
+        folder.rename(root / name)
+    except OSError as error:
+        raise Conflict(f"{name!r} was taken during training; the model is in {folder}", "name") from error

@@ -1,0 +1,3 @@
+"""`foreword detoxify`."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""`foreword distill`, and importing or converting an HMM."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""`foreword finetune`."""
+
+__all__: list[str] = []

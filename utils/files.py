@@ -1,0 +1,106 @@
+"""Text files as people save them, and writes that a crash or a full disk cannot leave half done."""
+
+import errno
+import gzip
+import hashlib
+import io
+import json
+import os
+import re
+import sys
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InvalidFile, NoSpace, TooLarge
+
+__all__: list[str] = []
+
+_FULL = re.compile("No space left|quota exceeded|File too large")  # safetensors gives only the words
+
+
+def read_text(path: Path) -> str:
+    """`-` is standard input."""
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise InvalidFile(f"cannot read {path}: {error.strerror}") from error
+    return decoded(data, str(path))
+
+
+def decoded(data: bytes, name: str, limit: int | None = None) -> str:
+    """Gzipped or not; UTF-8, -16 or -32. `limit` is on the bytes, unpacked."""
+    try:
+        if data.startswith(b"\x1f\x8b"):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(-1 if limit is None else limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidFile(f"cannot read {name}: {error}") from error
+    if data.startswith(b"PK\x03\x04"):
+        raise InvalidFile(f"{name} is a zip archive or a workbook; unpack it, or save it as CSV")
+    if limit is not None and len(data) > limit:
+        raise TooLarge(f"{name} holds more than the limit of {limit:,} bytes, unpacked")
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidFile(f"{name}, line {line}: not Unicode text; save the file as UTF-8") from error
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InvalidFile(f"{name} is not a text file: line {line} holds a NUL")
+    return text
+
+
+def read_lines(path: Path, keep_blank: bool = False) -> list[tuple[int, str]]:
+    return lines_of(read_text(path), keep_blank)
+
+
+def lines_of(text: str, keep_blank: bool = False) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its 1-based number. Any line ending will do."""
+    # Files joined with `cat` have a byte order mark at the start of later lines too.
+    lines = (line.lstrip("\ufeff").strip() for line in io.StringIO(text, newline=None))
+    return [(number, line) for number, line in enumerate(lines, 1) if line or keep_blank]
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path, what: str | None = None) -> Iterator[Path]:
+    """Yields a draft to write, which then takes the place of `path` at one stroke."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
+    with needing_space(what or path.name):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield draft
+            flush(draft)
+            draft.replace(path)
+        finally:
+            if draft.exists():
+                draft.unlink()
+
+
+def flush(path: Path) -> None:
+    """Without this, a power cut can leave a renamed file empty."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def needing_space(what: str) -> Iterator[None]:
+    """Turns each library's way of saying that the disk is full into `NoSpace`."""
+    try:
+        yield
+    except NoSpace:
+        raise
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause:
+            codes = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+            if getattr(cause, "errno", None) in codes or _FULL.search(str(cause)):
+                raise NoSpace(f"no space is left on the disk to write {what}") from error
+            cause = cause.__context__
+        raise
