@@ -1,13 +1,12 @@
 """Times whole requests: side against side, long against short, and large constraints against small."""
 
 import itertools
-import random
 from collections.abc import Mapping
 from typing import Any
 
 from ...decoding.generator import Generator
 from .sides import Side, timed_request
-from .work import BEAMS, KEYWORDS, STEPS, Keywords, Report, counted, forms_of, request, summary
+from .work import BEAMS, KEYWORDS, STEPS, Keywords, Report, banning, counted, request, summary
 
 SLOW_SIDES = ("dense", "ctrlg")  # minutes a request on a CPU, so they run in the first round alone
 LONG_STEPS = 320
@@ -95,18 +94,9 @@ def growth(generator: Generator, keywords: Keywords, rounds: int, report: Report
 def bans(generator: Generator, keywords: Keywords, rounds: int, report: Report) -> list[dict[str, Any]]:
     """Sampling with five keywords and a list of banned words: new, and then the same list again."""
     take, runs = keywords.supply(), {count: list[tuple[float, float, float]]() for count in BANS}
-
-    def banning(count: int, seed: int) -> dict[str, Any]:
-        body = request(words := take(5), seed=seed)
-        kept = {form.lower() for word in words for form in forms_of(word)}
-        others = sorted({word + ending for word in keywords.words for ending in ("", "s")} - kept)
-        banned = random.Random(seed).sample(others, min(count, len(others)))
-        body["constraints"]["exclude"] = [{"text": word, "inflect": False} for word in banned]
-        return body
-
-    timed_request(generator, banning(BANS[0], rounds))  # long lists have kernels of their own
+    timed_request(generator, banning(keywords, take(5), BANS[0], rounds))  # long lists have their own kernels
     for seed, count in counted(itertools.product(range(rounds), BANS), report):
-        body = banning(count, seed)
+        body = banning(keywords, take(5), count, seed)
         times, again = timed_request(generator, body)[0], generator.generate(**body).timings
         runs[count].append(
             (times["compile_ms"], again.compile_ms, (times["model_ms"] + times["guidance_ms"]) / STEPS)

@@ -20,7 +20,7 @@ from ...lm.language_model import HuggingFaceModel
 from ...lm.pretrained import choose_device, load_pretrained
 from ...store import store
 from ...utils.progress import Progress
-from . import requests, serving, sides, step
+from . import requests, serving, sides, stall, step
 from .targets import targets
 from .work import Keywords, Report, request
 
@@ -69,6 +69,7 @@ def run(
         "bans": lambda report: requests.bans(generator, keywords, rounds, report),
         "step": lambda report: step.measure(lm, plain, report),
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
+        "stall": lambda report: stall.measure(flags, keywords, lm.context, rounds, report),
         "memory": lambda report: serving.memory(flags, keywords, server_requests, report),
         "start": lambda report: serving.cold_start(flags, rounds, report),
     }

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +28,42 @@ _READY = "ready on "
 
 
 @dataclass(frozen=True)
-class _Server:
+class Server:
     address: str
     process: psutil.Process
 
-    def ask(self, body: dict[str, Any]) -> int:
-        """How many tokens it wrote."""
+    def ask(self, body: dict[str, Any]) -> dict[str, Any]:
+        with self._post(body) as reply:
+            return _accepted(reply.read())
+
+    def stream(self, body: dict[str, Any]) -> Iterator[str]:
+        """Each piece of text, as it arrives. Dropping the iterator hangs up."""
+        with self._post(body | {"stream": True}) as reply:
+            for line in filter(bytes.strip, reply):
+                if "text" not in (event := _accepted(line.removeprefix(b"data: "))):
+                    return
+                yield event["text"]
+
+    @contextmanager
+    def _post(self, body: dict[str, Any]) -> Iterator[HTTPResponse]:
         with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
             connection.request("POST", "/generate", json.dumps(body), {"Content-Type": "application/json"})
-            reply = json.load(connection.getresponse())
-        if "error" in reply:
-            raise InternalError(f"the server refused a request: {reply['error']['message']}")
-        return reply["usage"]["completion_tokens"]
+            yield connection.getresponse()
 
     def answers(self, bodies: list[dict[str, Any]], clients: int) -> Iterator[int]:
-        """Each client sends its next request when its last is answered."""
+        """The tokens of each reply. A client sends its next request when its last is answered."""
         with ThreadPoolExecutor(clients) as pool:
-            yield from pool.map(self.ask, bodies)
+            yield from (reply["usage"]["completion_tokens"] for reply in pool.map(self.ask, bodies))
+
+
+def _accepted(data: bytes) -> dict[str, Any]:
+    if "error" in (reply := json.loads(data)):
+        raise InternalError(f"the server refused a request: {reply['error']['message']}")
+    return reply
 
 
 @contextmanager
-def serve(flags: list[str]) -> Iterator[_Server]:
+def serve(flags: list[str]) -> Iterator[Server]:
     command = [*_COMMAND, "serve", "--host", "127.0.0.1", "--port", "0", *flags]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as errors:
         keyless = os.environ | {"FOREWORD_API_KEY": ""}
@@ -58,7 +73,7 @@ def serve(flags: list[str]) -> Iterator[_Server]:
                 if process.poll() is not None:
                     raise InternalError(f"the server did not start: {log.read_text(errors='replace')[-300:]}")
                 time.sleep(0.1)
-            yield _Server(rest.split()[0], psutil.Process(process.pid))
+            yield Server(rest.split()[0], psutil.Process(process.pid))
         finally:
             process.kill()
             process.wait()

@@ -58,6 +58,11 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         )
     if clients := report.get("clients"):
         yield _table(["Sampling clients", "Tokens a second"], clients["tokens_a_second"].items())
+    if stalls := report.get("stall"):
+        yield "Running streams, while a request with a large constraint is in flight, in seconds:"
+        yield _listed(stalls, heavy_in="Large in", compile_s="Compile + tables", wait_s="Longest wait")
+        if not all(row["outlasted"] for row in stalls):
+            yield "A stream ended before the large request did, so these waits are held to no target."
     if memory := report.get("memory"):
         yield (
             f"Server memory, in MB: {memory['ready_mb']} when ready and {memory['final_mb']} at the end. "

@@ -36,6 +36,9 @@ def _measured(figures: dict[str, Any]) -> Iterator[tuple[str, dict[str, float], 
             yield "Ctrl-G ÷ Foreword, 16 beams", ratio, "at_least", 60
     if clients := figures.get("clients"):
         yield "Tokens a second, 16 sampling clients ÷ one", clients["ratio"], "at_least", 4
+    if (stalls := figures.get("stall")) and all(row["outlasted"] for row in stalls):
+        worst = summary([max(row["wait_s"]["max"] for row in stalls)])
+        yield "A stream's longest wait beside a large constraint, s", worst, "at_most", 0.3
     for row in figures.get("length", []):
         yield f"Time for a token, 320 tokens ÷ 32, {_beams(row['beams'])}", row["ratio"], "at_most", 1.5
     if memory := figures.get("memory"):

@@ -5,7 +5,7 @@ import random
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from ...constraints.spellings import spellings
 from ...constraints.tokens.vocabulary import Vocabulary
@@ -15,6 +15,7 @@ from ...errors import InvalidRequest
 STEPS = 32
 KEYWORDS, BEAMS = (3, 4, 5), (1, 4, 16)
 _BLOCK = 2_000  # words that are shuffled together
+T = TypeVar("T")
 Report = Callable[[int, int], None]  # progress: how much is done, of how much
 
 
@@ -48,7 +49,17 @@ def request(keywords: list[str], steps: int = STEPS, **fields: Any) -> dict[str,
     return {"constraints": rule, "min_tokens": steps, "max_tokens": steps, **fields}
 
 
-def counted(items: Iterable[Any], report: Report) -> Iterator[Any]:
+def banning(keywords: Keywords, words: list[str], count: int, seed: int) -> dict[str, Any]:
+    """A request for `words`, with `count` other words banned if the model has so many."""
+    body = request(words, seed=seed)
+    kept = {form.lower() for word in words for form in forms_of(word)}
+    others = sorted({word + ending for word in keywords.words for ending in ("", "s")} - kept)
+    banned = random.Random(seed).sample(others, min(count, len(others)))
+    body["constraints"]["exclude"] = [{"text": word, "inflect": False} for word in banned]
+    return body
+
+
+def counted(items: Iterable[T], report: Report) -> Iterator[T]:
     items = list(items)
     for done, item in enumerate(items):
         report(done, len(items))

@@ -1,9 +1,14 @@
 """What the benchmark reports, and that its sides do the work. No test holds a time to a bound."""
 
 import json
+import time
+from contextlib import nullcontext
 
 import pytest
-from foreword.evaluation.speed import requests, serving, sides
+import servers
+import tiny
+from foreword.errors import InternalError
+from foreword.evaluation.speed import requests, serving, sides, stall
 from foreword.evaluation.speed.table import as_text
 from foreword.evaluation.speed.targets import targets
 from foreword.evaluation.speed.work import Keywords, summary
@@ -55,6 +60,46 @@ def test_memory_that_grows_is_not_flat():
     assert verdicts([1_600] * 4) == [False, True]
 
 
+def test_only_waits_that_overlap_the_large_request_count():
+    assert stall.longest_wait([[0, 9, 11, 12, 15, 30], [9, 10, 12, 14]], 10, 13) == (3, True)
+    assert stall.longest_wait([[9, 11, 14], [9, 10, 12]], 10, 13) == (3, False)
+
+
+def test_a_stall_is_judged_by_its_worst_wait():
+    def shown(waits, outlasted=True):
+        row = {"heavy_in": "bans", "compile_s": summary([2]), "wait_s": summary(waits)}
+        figures = {"stall": [row | {"outlasted": outlasted}]}
+        machine = {"device": "cpu", "processor": "", "threads": 1, "cores": 1, "versions": {}}
+        setting = {"model": "gpt2", "hmm_states": 1, "machine": machine, "not_run": {}}
+        return as_text(setting | figures | {"targets": targets(figures)})
+
+    assert "| met" in shown([0.1, 0.1, 0.3]) and "| missed" in shown([0.1, 0.1, 0.31])
+    assert "held to no target" in shown([0.1], False) and "| met" not in shown([0.1], False)
+
+
+def test_a_server_that_stops_for_a_request_is_seen_to_stall(keywords, monkeypatch):
+    logits, sent = tiny.random_logits(0, len(tiny.ASCII) + 1), []
+
+    def logits_of(tokens):
+        time.sleep(0.4 if sent and sent.pop() else 0.002)
+        return logits(tokens)
+
+    class Stopping(serving.Server):
+        def ask(self, body):
+            sent.append(body)
+            return super().ask({"max_tokens": 2})
+
+    with servers.app_around(tiny.generator(logits_of=logits_of)) as client:
+        server = Stopping(str(client.base_url), None)
+        monkeypatch.setattr(stall, "serve", lambda flags: nullcontext(server))
+        rows = stall.measure([], keywords, None, 1, quiet)
+        assert [(row["heavy_in"], row["outlasted"]) for row in rows] == [("bans", True), ("keywords", True)]
+        assert all(row["wait_s"]["min"] > 0.3 and row["compile_s"]["min"] > 0 for row in rows)
+        assert not stall.beside_streams(server, {"n": 1}, 3)[2]
+        with pytest.raises(InternalError, match="refused a request"):
+            stall.beside_streams(server, {"n": 1}, 5_000)
+
+
 def test_summary():
     assert summary([3, 1, 20]) == {"median": 3, "min": 1, "max": 20, "runs": 3}
 
@@ -76,7 +121,7 @@ def test_the_command_on_gpt2(run, monkeypatch):
         monkeypatch.setattr(requests, name, value)
     monkeypatch.setattr("foreword.evaluation.speed.run.find_spec", lambda name: name != "ctrlg")
     status, out, _ = run(
-        "bench", "--rounds", 1, "--json", "--skip", "dense,clients,memory", "--skip", "start"
+        "bench", "--rounds", 1, "--json", "--skip", "dense,clients,stall,memory", "--skip", "start"
     )
     report = json.loads(out)
     assert (status, report["hmm_states"], list(report["not_run"])) == (0, 4096, ["ctrlg"])
