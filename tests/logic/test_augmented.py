@@ -164,7 +164,7 @@ def test_a_bad_binding_is_named_and_leaves_no_hook(neuron, given, message):
 
 
 def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/rules.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/rules.md").read_text(encoding="utf-8")
     code, names = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {}
     exec(code, names)
     assert len(code.splitlines()) <= 10

@@ -59,6 +59,6 @@ def test_the_loss_on_gpt2_equals_enumeration():
 
 
 def test_the_example_in_the_docs_runs():
-    page = (Path(__file__).parents[2] / "docs/detoxify.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/detoxify.md").read_text(encoding="utf-8")
     exec(page.split("```python")[1].split("```")[0], names := {})
     assert names["loss"] > 0.1 and names["network"].lm_head.weight.grad.any()

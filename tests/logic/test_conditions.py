@@ -241,7 +241,8 @@ def test_the_cache_tells_sigmoids_from_a_softmax():
 
 
 def test_the_docs_examples(capsys):
-    page, names = (Path(__file__).parents[2] / "docs/outputs.md").read_text(encoding="utf-8"), {}
+    page = (Path(__file__).parents[2] / "docs/guides/structured-outputs.md").read_text(encoding="utf-8")
+    names = {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(block, names)
     assert capsys.readouterr().out == "tensor(2.3026)\n"
