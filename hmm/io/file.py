@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -42,7 +41,7 @@ def hmm_of(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm | DenseHmm:
     return (_dense if "transitions" in tensors else _sparse)(tensors, tokens)
 
 
-def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: Any = None) -> None:
+def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: object = None) -> None:
     header = {
         "format": FORMAT,
         "kind": "dense" if isinstance(hmm, DenseHmm) else "sparse",
@@ -58,10 +57,8 @@ def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
     try:
         made_for = header["tokenizer"]
         if made_for["sha256"] != vocabulary.fingerprint:
-            theirs, ours = (
-                f"{made_for['name']} ({made_for['size']} tokens)",
-                f"{vocabulary.name} ({len(vocabulary)})",
-            )
+            theirs = f"{made_for['name']} ({made_for['size']} tokens)"
+            ours = f"{vocabulary.name} ({len(vocabulary)})"
             raise InvalidFile(
                 f"{path} belongs to the tokenizer of {theirs}, which differs from that of {ours}"
             )
@@ -105,6 +102,6 @@ def _dense(tensors: dict[str, np.ndarray], tokens: int) -> DenseHmm:
     return DenseHmm(initial, torch.from_numpy(transitions), torch.from_numpy(emissions))
 
 
-def _check_sums(*sums: Any) -> None:
+def _check_sums(*sums: np.ndarray | float) -> None:
     if not all(np.allclose(total, 1, atol=1e-2) for total in sums):
         raise ValueError("its probabilities do not sum to 1")

@@ -4,16 +4,14 @@ The rows of a *tile* lie side by side, so a transition is read once and multipli
 of one family, and hold only the F states that emit its tokens, then their R projections on the back-off.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...constraints.tokens.vocabulary import FAMILIES, Vocabulary
 from ...cpu.simd import full, inner, load, store, store_columns
 from ...cpu.threads import Team, in_parallel
-
-if TYPE_CHECKING:
-    from .hmm import SparseHmm
+from .parameters import SparseParameters, Width
 
 TILE = 16
 _WIDE, _NARROW = (0,) * TILE, (0,) * (TILE // 2)
@@ -42,9 +40,9 @@ class Tiles(NamedTuple):
     result: np.ndarray  # [tiles · TILE, H and some]
 
 
-def make_flow(hmm: "SparseHmm", vocabulary: Vocabulary) -> Flow:
-    size, rank, extra = len(hmm.width), len(hmm.backoff_to), -hmm.states % 4
-    in_family = np.zeros((FAMILIES, hmm.states // size), np.bool_)
+def make_flow(hmm: SparseParameters, vocabulary: Vocabulary) -> Flow:
+    size, (rank, total) = len(hmm.width), hmm.backoff_to.shape
+    in_family = np.zeros((FAMILIES, total // size), np.bool_)
     in_family[vocabulary.families, hmm.groups] = True
     columns = [np.flatnonzero(np.repeat(groups, size)) for groups in in_family]
     spans, targets, weights = [], [], []
@@ -52,10 +50,10 @@ def make_flow(hmm: "SparseHmm", vocabulary: Vocabulary) -> Flow:
         direct: Any = hmm.direct[:, states]
         counts = np.diff(direct.indptr)
         gaps = np.repeat(direct.indptr[1:], -counts % 4)
-        lengths = np.concatenate([[sum(map(len, targets))], counts + -counts % 4, np.zeros(extra, int)])
-        spans.append(np.cumsum(lengths))
+        lengths = [sum(map(len, targets))], counts + -counts % 4, np.zeros(-total % 4, int)
+        spans.append(np.concatenate(lengths).cumsum())
         targets.append(
-            np.insert(direct.indices.astype(np.uint16 if hmm.states <= 1 << 16 else np.uint32), gaps, 0)
+            np.insert(direct.indices.astype(np.uint16 if total <= 1 << 16 else np.uint32), gaps, 0)
         )
         weights.append(np.insert(direct.data, gaps, 0))
     return Flow(
@@ -64,7 +62,7 @@ def make_flow(hmm: "SparseHmm", vocabulary: Vocabulary) -> Flow:
         np.array(spans, np.uint32),
         np.concatenate(targets),
         np.concatenate(weights),
-        np.pad(hmm.backoff_from, ((0, extra), (0, -rank % 4))),
+        np.pad(hmm.backoff_from, ((0, -total % 4), (0, -rank % 4))),
         np.pad(hmm.backoff_to.take(np.concatenate(columns), 1), ((0, -rank % 4), (0, 0))),
     )
 
@@ -83,16 +81,16 @@ def make_tiles(flow: Flow, families: np.ndarray, needs: np.ndarray, size: int) -
     lanes = np.array([TILE if len(rows) > TILE // 2 else TILE // 2 for rows in members], np.int64)
     starts = np.cumsum([0, *((np.diff(flow.family_states)[family] + rank) * lanes)])
     room = np.zeros(starts[-1] + TILE, np.float32)
-    emitted = room[
-        -room.ctypes.data % 64 // 4 :
-    ]  # a state's lanes then fill one cache line, not parts of two
+    emitted = room[-room.ctypes.data % 64 // 4 :]  # a state's lanes then fill one cache line, not two
     result = np.empty((len(members) * TILE, states + 16), np.float32)  # rows a power of two apart would clash
     used = np.zeros(len(members), np.bool_)
     return Tiles(family, lanes, starts[:-1], needed.view(np.uint32) > 0, used, emitted, result), numbers
 
 
 @inner
-def _four_products(matrix: Any, row: int, column: int, count: int, emitted: Any, at: int, lanes: Any) -> Any:
+def _four_products(
+    matrix: np.ndarray, row: int, column: int, count: int, emitted: np.ndarray, at: int, lanes: Width
+) -> Any:
     """`matrix[row : row + 4, column : column + count]` @ the [count, lanes] that begin at `at`."""
     a = b = c = d = full(0, lanes)
     row, column = max(row, 0), max(column, 0)  # spares the tests for a negative index
@@ -106,7 +104,7 @@ def _four_products(matrix: Any, row: int, column: int, count: int, emitted: Any,
 
 
 @inner
-def _project_four(flow: Flow, tiles: Tiles, tile: int, row: int, lanes: Any) -> None:
+def _project_four(flow: Flow, tiles: Tiles, tile: int, row: int, lanes: Width) -> None:
     first, start = flow.family_states[tiles.family[tile]], tiles.start[tile]
     count = flow.family_states[tiles.family[tile] + 1] - first
     sums = _four_products(flow.backoff_to, row, first, count, tiles.emitted, start, lanes)
@@ -124,7 +122,7 @@ def _project(task: int, flow: Flow, tiles: Tiles) -> None:
 
 
 @inner
-def _direct(flow: Flow, family: int, state: int, emitted: Any, start: int, lanes: Any) -> Any:
+def _direct(flow: Flow, family: int, state: int, emitted: np.ndarray, start: int, lanes: Width) -> Any:
     targets, weights, width = flow.targets, flow.weights, len(lanes)
     a = b = c = d = full(0, lanes)  # four sums, so that none waits for the last
     first = np.int64(flow.spans[family, state])
@@ -138,13 +136,9 @@ def _direct(flow: Flow, family: int, state: int, emitted: Any, start: int, lanes
 
 
 @inner
-def _spread_quads(flow: Flow, tiles: Tiles, tile: int, first: int, lanes: Any) -> None:
-    family, start, emitted, stride = (
-        tiles.family[tile],
-        tiles.start[tile],
-        tiles.emitted,
-        tiles.result.shape[1],
-    )
+def _spread_quads(flow: Flow, tiles: Tiles, tile: int, first: int, lanes: Width) -> None:
+    family, start = tiles.family[tile], tiles.start[tile]
+    emitted, stride = tiles.emitted, tiles.result.shape[1]
     projections = start + (flow.family_states[family + 1] - flow.family_states[family]) * len(lanes)
     for quad in range(first, min(first + _QUADS, tiles.needed.shape[1])):
         if tiles.needed[tile, quad]:

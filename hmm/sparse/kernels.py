@@ -13,6 +13,7 @@ from ...constraints.tokens.vocabulary import FAMILIES
 from ...cpu.simd import full, inner, kernel, lane, largest, load, maximum, store, store_columns
 from ...cpu.threads import Team, in_parallel
 from .flow import TILE, Flow, Tiles, through_transitions
+from .parameters import Width
 from .plan import Plan
 
 SKIP, FILL, STOP = range(3)  # what a step does with a state
@@ -33,7 +34,7 @@ class Table(NamedTuple):
     exponents: np.ndarray  # [max_tokens, Q]
 
 
-def fill(team: Team, tables: list[Table], flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Any) -> None:
+def fill(team: Team, tables: list[Table], flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Width) -> None:
     """All steps, from the last backwards. It is one call, so other threads may have the interpreter."""
     listed = _list_of(tables[0])
     for table in tables[1:]:
@@ -42,7 +43,7 @@ def fill(team: Team, tables: list[Table], flow: Flow, tiles: Tiles, blocks: np.n
 
 
 @kernel
-def _list_of(table: Table) -> Any:
+def _list_of(table: Table) -> list[Table]:
     """Called from Python, a typed list's own methods would be compiled again in every process."""
     listed: Any = List()
     listed.append(table)
@@ -50,12 +51,12 @@ def _list_of(table: Table) -> Any:
 
 
 @kernel
-def _append(listed: Any, table: Table) -> None:
+def _append(listed: list[Table], table: Table) -> None:
     listed.append(table)
 
 
 @inner
-def _power_of_two(exponent: float) -> Any:
+def _power_of_two(exponent: float) -> np.float32:
     """0 for what is too small to matter, which keeps clear of denormals."""
     return np.int32((int(exponent) + 127) << 23 if exponent > -100 else 0).view(np.float32)
 
@@ -72,11 +73,8 @@ def _scale_rows(table: Table, steps: int, tiles: Tiles) -> None:
                 tops[plan.state_rows[state, family]] = 0  # it is wanted
     tops[len(plan.shared)] = -np.inf
     for family in range(FAMILIES):
-        low, high, first = (
-            plan.family_classes[family],
-            plan.family_classes[family + 1],
-            plan.family_rows[family],
-        )
+        low, high = plan.family_classes[family], plan.family_classes[family + 1]
+        first = plan.family_rows[family]
         for row in range(first, plan.family_rows[family + 1]):
             top = np.float32(-np.inf)
             for c in range(low, high):
@@ -91,7 +89,7 @@ def _scale_rows(table: Table, steps: int, tiles: Tiles) -> None:
 
 
 @inner
-def _emit_groups(task: int, table: Table, steps: int, flow: Flow, tiles: Tiles, width: Any) -> None:
+def _emit_groups(task: int, table: Table, steps: int, flow: Flow, tiles: Tiles, width: Width) -> None:
     """Puts Σ_x B[h', x] W[target of x, h'] in the tiles, for each shared row."""
     plan, size, groups = table.plan, len(width), flow.places.shape[1]
     later, spans = steps * table.values.shape[1], plan.cell_blocks
@@ -119,7 +117,9 @@ def _emit_groups(task: int, table: Table, steps: int, flow: Flow, tiles: Tiles, 
 
 
 @inner
-def _add_row(plan: Plan, state: int, rows: Any, number: int, factor: float, values: Any, width: Any) -> None:
+def _add_row(
+    plan: Plan, state: int, rows: np.ndarray, number: int, factor: float, values: np.ndarray, width: Width
+) -> None:
     size, first, last = len(width), plan.state_slots[state], plan.state_slots[state + 1]
     source, count = number * rows.shape[1], (last - first) * size
     if last - first == plan.row_needs.shape[1] and count % len(_LONG) == 0:
@@ -133,7 +133,15 @@ def _add_row(plan: Plan, state: int, rows: Any, number: int, factor: float, valu
 
 
 @inner
-def _correct(plan: Plan, state: int, blocks: Any, top: float, later: Any, values: Any, width: Any) -> None:
+def _correct(
+    plan: Plan,
+    state: int,
+    blocks: np.ndarray,
+    top: float,
+    later: tuple[np.ndarray, np.ndarray],
+    values: np.ndarray,
+    width: Width,
+) -> None:
     size, fixes, (later_values, exponents) = len(width), plan.fixes, later
     change, end = full(0, width), plan.state_fixes[state + 1]
     for fix in range(plan.state_fixes[state], end):
@@ -155,7 +163,7 @@ def _correct(plan: Plan, state: int, blocks: Any, top: float, later: Any, values
 
 
 @inner
-def _normalise(values: Any, first: int, last: int, lanes: Any) -> Any:
+def _normalise(values: np.ndarray, first: int, last: int, lanes: Width) -> np.int32:
     """Brings the largest between a half and 1, and returns the exponent that it took out."""
     peak = full(1e-30, lanes)
     for at in range(first, last, len(lanes)):
@@ -167,7 +175,7 @@ def _normalise(values: Any, first: int, last: int, lanes: Any) -> Any:
 
 
 @inner
-def _fill_states(task: int, table: Table, steps: int, tiles: Tiles, blocks: Any, width: Any) -> None:
+def _fill_states(task: int, table: Table, steps: int, tiles: Tiles, blocks: np.ndarray, width: Width) -> None:
     """W_t from W_{t+1} and the shared rows, which have been through the transitions."""
     plan, actions, row_exponents, size = table.plan, table.actions[steps], table.row_exponents, len(width)
     values, exponents = table.values[steps - 1], table.exponents[steps - 1]
@@ -203,7 +211,9 @@ _emit_all, _fill_all = in_parallel(_emit_groups), in_parallel(_fill_states)
 
 
 @kernel
-def _fill(team: Team, tables: Any, flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Any) -> None:
+def _fill(
+    team: Team, tables: list[Table], flow: Flow, tiles: Tiles, blocks: np.ndarray, width: Width
+) -> None:
     for steps in range(len(tables[0].values) - 1, 0, -1):
         for table in tables:
             _scale_rows(table, steps, tiles)

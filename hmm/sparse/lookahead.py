@@ -1,7 +1,6 @@
 """The dynamic program of `hmm/base.py` for a sparse HMM. `plan.py` says how it is kept small."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,21 +10,24 @@ from ...constraints.tokens.horizon import Horizon, Reach
 from ...constraints.tokens.vocabulary import FAMILIES, Vocabulary
 from ...cpu.threads import team
 from ..base import Lookahead
-from .flow import make_tiles
+from .flow import Flow, make_tiles
 from .kernels import FILL, SKIP, STOP, Table, fill
+from .parameters import SparseParameters
 from .plan import Plan, make_plan
 from .scores import best_tokens, score_tokens
-
-if TYPE_CHECKING:
-    from .hmm import SparseHmm
 
 
 class SparseLookahead(Lookahead):
     def __init__(
-        self, hmm: "SparseHmm", automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
+        self,
+        hmm: SparseParameters,
+        flow: Flow,
+        automata: Sequence[TokenAutomaton],
+        vocabulary: Vocabulary,
+        horizon: Horizon,
     ) -> None:
-        self.hmm, flow, size = hmm, hmm.flow(vocabulary), len(hmm.width)
-        row_costs = (flow.spans[:, -1] - flow.spans[:, 0]) + hmm.states * (len(hmm.backoff_to) + 24)
+        self.hmm, size = hmm, len(hmm.width)
+        row_costs = (flow.spans[:, -1] - flow.spans[:, 0]) + len(hmm.initial) * (len(hmm.backoff_to) + 24)
         plans = [make_plan(hmm, automaton, vocabulary, row_costs) for automaton in automata]
         # The shared rows of all automata go through the transitions together.
         families = np.concatenate([np.repeat(np.arange(FAMILIES), np.diff(p.family_rows)) for p in plans])

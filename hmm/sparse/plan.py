@@ -9,17 +9,15 @@ Four things keep it small.
   row's result and corrects it, for the few hidden states that it needs.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...constraints.automata.tables import distinct_rows
 from ...constraints.tokens.automaton import TokenAutomaton
 from ...constraints.tokens.vocabulary import FAMILIES, Vocabulary
+from .parameters import SparseParameters
 from .slots import find_blocks, link_rows, list_fixes, list_groups, list_rare, mark_entered
-
-if TYPE_CHECKING:
-    from .hmm import SparseHmm
 
 _SIMD_GAIN = 16  # how much faster a shared row's arithmetic runs than a correction's, as measured
 _RARE = 24  # a class is rare with at most one token in so many
@@ -50,11 +48,11 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    hmm: "SparseHmm", automaton: TokenAutomaton, vocabulary: Vocabulary, row_costs: np.ndarray
+    hmm: SparseParameters, automaton: TokenAutomaton, vocabulary: Vocabulary, row_costs: np.ndarray
 ) -> Plan:
     """`row_costs`: multiplications to take one row of each family through the transitions."""
     size, width = len(hmm.width), int(automaton.classes.max()) + 1
-    groups = hmm.states // size
+    groups = len(hmm.initial) // size
     columns, cell_blocks, block_class, block_group, emission, token_block = find_blocks(
         vocabulary.families, automaton.classes, hmm.groups, hmm.emissions, (width, groups)
     )

@@ -5,16 +5,18 @@ rule, a token whose logit cannot reach the worst of the best so far, even with t
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...cpu.simd import any_above, inner, kernel, load, store, total
+from .parameters import Width
 from .plan import Plan
 from .slots import slot_of
 
 _LOG_2 = math.log(2)
 _RUN = 16  # tokens that are passed over together
+_Arrays = tuple[np.ndarray, ...]
+_Row = tuple[int, int, float, float]  # its number, automaton state, offset and strength
 
 
 @kernel
@@ -27,7 +29,7 @@ def score_tokens(
     exponents: np.ndarray,
     joint: np.ndarray,
     joint_scales: np.ndarray,
-    width: tuple[int, ...],
+    width: Width,
 ) -> None:
     """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
     size, count, token_block = len(width), len(plan.block_group), plan.token_block
@@ -66,7 +68,9 @@ def best_tokens(
 
 
 @inner
-def _search_row(plan: Plan, tables: Any, logits: Any, text: Any, ceilings: Any, best: Any) -> None:
+def _search_row(
+    plan: Plan, tables: _Arrays, logits: np.ndarray, text: _Row, ceilings: np.ndarray, best: _Arrays
+) -> None:
     """A keyword's tokens have far higher ceilings than the rest, so they are taken apart, by class."""
     (row, state, offset, strength), spans, scores, usual = text, plan.rare_spans, best[0], -np.inf
     for c in range(len(ceilings)):
@@ -88,7 +92,7 @@ def _search_row(plan: Plan, tables: Any, logits: Any, text: Any, ceilings: Any, 
 
 
 @inner
-def _offer(plan: Plan, tables: Any, logits: Any, text: Any, token: int, best: Any) -> None:
+def _offer(plan: Plan, tables: _Arrays, logits: np.ndarray, text: _Row, token: int, best: _Arrays) -> None:
     """Scores a token. `best` is a heap with the worst on top: scores, row · V + token, and log p(α | ·)."""
     (emissions, beliefs, values, exponents), (row, state, offset, strength) = tables, text
     (scores, keys, log_mets), block, size = best, plan.token_block[token], emissions.shape[1]
@@ -110,7 +114,7 @@ def _offer(plan: Plan, tables: Any, logits: Any, text: Any, token: int, best: An
 
 
 @inner
-def _next_run(logits: Any, row: int, first: int, bound: float) -> int:
+def _next_run(logits: np.ndarray, row: int, first: int, bound: float) -> int:
     """The first run from `first` with a logit above `bound`, or else the tokens that make no whole run."""
     for at in range(first, logits.shape[1] - _RUN + 1, _RUN):
         if any_above(load(logits, row * logits.shape[1] + at, _RUN), bound):

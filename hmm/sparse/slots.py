@@ -7,12 +7,13 @@ from numba.cpython.unsafe import numbers
 
 from ...constraints.tokens.vocabulary import FAMILIES
 from ...cpu.simd import inner, kernel, load, store
+from .parameters import Width
 
 _trailing_zeros: Any = numbers.trailing_zeros
 
 
 @inner
-def slot_of(state_slots: Any, slot_group: Any, state: int, group: int) -> Any:
+def slot_of(state_slots: np.ndarray, slot_group: np.ndarray, state: int, group: int) -> np.int64 | int:
     """Where W[state, group] is kept. A group can be no later among the state's than its own number."""
     low = np.int64(state_slots[state])
     high = min(np.int64(state_slots[state + 1]) - 1, low + group)
@@ -153,7 +154,7 @@ def list_fixes(
     emission: np.ndarray,
     slots: tuple[np.ndarray, np.ndarray],
     group_count: int,
-    width: Any,
+    width: Width,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(state_fixes, fixes, fix_emission). `class_blocks`: each class's span, and the blocks by class.
 
