@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...errors import InvalidFile, InvalidRequest
-from ...store.store import TaskName
+from ...store.card import TaskName
 from ...utils.fields import check_text
 from ...utils.files import lines_of
 from ...utils.records import Record, is_json, json_records, split_rows
