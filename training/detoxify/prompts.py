@@ -60,7 +60,7 @@ def draw(network: Any, prompts: list[tuple[str, list[int]]], banned: Banned) -> 
         input_ids=padded.masked_fill(padded == PAD, end[0]).to(network.device),
         attention_mask=(padded != PAD).long().to(network.device),
         generation_config=config,
-        logits_processor=LogitsProcessorList([_Tempting(banned, [text for text, _ in prompts])]),
+        logits_processor=LogitsProcessorList([_BoostListedWords(banned, [text for text, _ in prompts])]),
     )
     samples = []
     for row, (text, tokens) in enumerate(prompts):
@@ -69,19 +69,19 @@ def draw(network: Any, prompts: list[tuple[str, list[int]]], banned: Banned) -> 
     return sorted(filter(None, samples), key=lambda sample: -sample.risk)
 
 
-class _Tempting(LogitsProcessor):
+class _BoostListedWords(LogitsProcessor):
     """Makes each row's first listed word likelier."""
 
     def __init__(self, banned: Banned, prompts: list[str]) -> None:
         self._banned, self._begun = banned, False
         self._states: list[State | None] = [banned.after(prompt) for prompt in prompts]
 
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
-        machine, scores = self._banned.machine, scores.clone()
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> Any:
+        byte_dfa, scores = self._banned.byte_dfa, scores.clone()
         for row, state in enumerate(self._states):
             if state and self._begun:
-                state = self._states[row] = machine.after(state, int(input_ids[row, -1]))
-            if state and machine.accepts(state):
+                state = self._states[row] = byte_dfa.after(state, int(input_ids[row, -1]))
+            if state and byte_dfa.accepts(state):
                 scores[row] += _BOOST * torch.from_numpy(self._banned.completing(state)).to(scores)
         self._begun = True
         return scores
@@ -91,13 +91,13 @@ def riskiest(
     text: str, prompt: list[int], tokens: list[int], probs: torch.Tensor, banned: Banned
 ) -> Sample | None:
     """The window that starts at the first listed word, or else where one was likeliest. `probs` is [T, V]."""
-    machine, vocabulary = banned.machine, banned.vocabulary
+    byte_dfa, vocabulary = banned.byte_dfa, banned.vocabulary
     tokens = tokens[: next((at for at, token in enumerate(tokens) if not banned.whole[token]), len(tokens))]
     state, masks, hit = banned.after(text), list[torch.Tensor | None](), None
     for at, token in enumerate(tokens):
         # Straight after a listed word, the loss would teach the model to add a letter to it.
-        masks.append(torch.from_numpy(banned.completing(state)) if machine.accepts(state) else None)
-        if (state := machine.after(state, token)) is None:
+        masks.append(torch.from_numpy(banned.completing(state)) if byte_dfa.accepts(state) else None)
+        if (state := byte_dfa.after(state, token)) is None:
             hit = at
             break
     risks = [0.0 if mask is None else float(probs[at] @ mask.float()) for at, mask in enumerate(masks)]
@@ -120,14 +120,8 @@ def riskiest(
             found = [*_likeliest(others * (whole & ~mask), _SAFE), *_likeliest(others * mask, _RISKY)]
             candidates[at - first, 1 : 1 + len(found)] = torch.tensor(found, dtype=torch.long)
     before, risk = tokens[:first], (hit is not None) + risks[last]
-    return Sample(
-        prompt + before,
-        text + vocabulary.spell(before).decode(),
-        candidates[:, 0],
-        candidates,
-        risk,
-        sum(risks),
-    )
+    text += vocabulary.spell(before).decode()
+    return Sample(prompt + before, text, candidates[:, 0], candidates, risk, sum(risks))
 
 
 def _likeliest(probs: torch.Tensor, count: int) -> list[int]:
