@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from ...decoding.generator import Generator
 from ...decoding.loading import load_model
 from ...errors import InvalidRequest
 from ...hmm.dense import DenseHmm
+from ...hmm.sparse.hmm import SparseHmm
 from ...lm.language_model import HuggingFaceModel
 from ...lm.pretrained import choose_device, load_pretrained
 from ...store import store
@@ -45,29 +47,29 @@ def run(
     if "length" in parts and lm.context and lm.context < requests.LONG_STEPS + 32:
         raise InvalidRequest(f"its context of {lm.context} tokens is too short; pass --skip length", "model")
     keywords, flags = Keywords(lm.vocabulary), ["--model", name, "--device", str(device)]
-    plain = load_pretrained(stored, device)[0] if {"requests", "step"} & set(parts) else None
+    plain = cache(lambda: load_pretrained(stored, device)[0])
     absent = {part: advice for part, advice in _MISSING.items() if part in parts and not find_spec(part)}
     sides.timed_request(generator, request(keywords.words[-3:], 8, beams=2))  # compiles the kernels
 
     def compare(report: Report) -> dict[str, Any]:
-        chosen = {"foreword": sides.foreword(generator), "transformers": sides.transformers(plain, lm)}
+        chosen = {"foreword": sides.foreword(generator), "transformers": sides.transformers(plain(), lm)}
         wanted = set(parts) - set(absent)
         if "llguidance" in wanted:
             chosen["llguidance"] = sides.llguidance(lm, keywords.words)
         if wanted & set(requests.SLOW_SIDES):
-            dense = DenseHmm.of(cast(Any, model.hmm), device)
+            dense = DenseHmm.of(cast(SparseHmm | DenseHmm, model.hmm), device)
             if "dense" in wanted:
                 chosen["dense"] = sides.foreword(Generator(replace(model, hmm=dense)))
             if "ctrlg" in wanted:
-                chosen["ctrlg"] = sides.ctrlg(plain, lm, dense)
+                chosen["ctrlg"] = sides.ctrlg(plain(), lm, dense)
         return requests.compare(chosen, keywords, rounds, report)
 
-    measures: dict[str, Callable[[Report], Any]] = {
+    measures: dict[str, Callable[[Report], object]] = {
         "requests": compare,
         "length": lambda report: requests.length(generator, keywords, report),
         "growth": lambda report: requests.growth(generator, keywords, rounds, report),
         "bans": lambda report: requests.bans(generator, keywords, rounds, report),
-        "step": lambda report: step.measure(lm, plain, report),
+        "step": lambda report: step.measure(lm, plain(), report),
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
         "stall": lambda report: stall.measure(flags, keywords, lm.context, rounds, report),
         "memory": lambda report: serving.memory(flags, keywords, server_requests, report),

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from ...decoding.generator import Generator
 from ...decoding.response import Response
@@ -35,7 +36,7 @@ def foreword(generator: Generator) -> Side:
     return lambda keywords, beams, steps: timed_request(generator, request(keywords, steps, beams=beams))[0]
 
 
-def transformers(network: Any, lm: HuggingFaceModel) -> Side:
+def transformers(network: PreTrainedModel, lm: HuggingFaceModel) -> Side:
     def side(keywords: list[str], beams: int, steps: int) -> dict[str, float]:
         started = time.perf_counter()
         _generate(network, lm, beams, steps)
@@ -72,7 +73,7 @@ def llguidance(lm: HuggingFaceModel, words: list[str]) -> Side:
     return side
 
 
-def ctrlg(network: Any, lm: HuggingFaceModel, hmm: DenseHmm) -> Side:
+def ctrlg(network: PreTrainedModel, lm: HuggingFaceModel, hmm: DenseHmm) -> Side:
     """As its README has it. It is given one tokenisation of each inflection, in lower case."""
     own = torch.get_float32_matmul_precision()
     import ctrlg  # pyright: ignore[reportMissingImports]
@@ -115,9 +116,11 @@ def ctrlg(network: Any, lm: HuggingFaceModel, hmm: DenseHmm) -> Side:
     return side
 
 
-def _generate(network: Any, lm: HuggingFaceModel, beams: int, steps: int, **more: Any) -> list[int]:
+def _generate(
+    network: PreTrainedModel, lm: HuggingFaceModel, beams: int, steps: int, **more: Any
+) -> list[int]:
     prompt = torch.tensor([lm.encode("", False)[1]], device=network.device)
-    tokens = network.generate(
+    tokens = network.generate(  # pyright: ignore[reportCallIssue]
         prompt,
         attention_mask=torch.ones_like(prompt),
         do_sample=False,

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from ...lm.language_model import HuggingFaceModel
@@ -15,7 +16,7 @@ _PROBE_BYTES = 1 << 30  # more than any cache holds
 _TEXTS = 8
 
 
-def measure(lm: HuggingFaceModel, plain: Any, report: Report) -> dict[str, Any]:
+def measure(lm: HuggingFaceModel, plain: PreTrainedModel, report: Report) -> dict[str, Any]:
     layers = (layer for layer in plain.modules() if isinstance(layer, torch.nn.Linear | Conv1D))
     packed = any(isinstance(layer, PackedLinear | TorchPackedLinear) for layer in lm.network.modules())
     weights = sum(layer.weight.numel() for layer in layers)
@@ -57,7 +58,7 @@ def _step_times(lm: HuggingFaceModel, rows: int) -> list[float]:
 
 
 @torch.inference_mode()
-def _kl(lm: HuggingFaceModel, plain: Any) -> float:
+def _kl(lm: HuggingFaceModel, plain: PreTrainedModel) -> float:
     """The mean of KL(float32 ‖ ours) over the next-token distributions of sampled texts."""
     rng, run, ours = torch.Generator().manual_seed(0), lm.begin([lm.start]), list[torch.Tensor]()
     tokens = torch.full((_TEXTS, 1), lm.start)

@@ -75,12 +75,12 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _target(target: dict[str, Any]) -> list[Any]:
+def _target(target: dict[str, Any]) -> list[object]:
     bound = f"≤ {target['at_most']}" if "at_most" in target else f"≥ {target['at_least']}"
     return [target["name"], target, bound, "met" if target["met"] else "missed"]
 
 
-def _picked(row: dict[str, Any], names: Iterable[str]) -> list[Any]:
+def _picked(row: dict[str, Any], names: Iterable[str]) -> list[object]:
     return [row[name] for name in names if name in row]
 
 
@@ -88,14 +88,14 @@ def _listed(entries: list[dict[str, Any]], /, **titles: str) -> str:
     return _table(list(titles.values()), (_picked(entry, titles) for entry in entries))
 
 
-def _table(titles: list[str], rows: Iterable[Iterable[Any]]) -> str:
+def _table(titles: list[str], rows: Iterable[Iterable[object]]) -> str:
     lines = [titles, *([_cell(value) for value in row] for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if not isinstance(value, dict):
         return str(value)
     middle, least, most = (_number(value[name]) for name in ("median", "min", "max"))
