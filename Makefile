@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 # pip makes no bytecode here, so the first import must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve test lint lock
+.PHONY: install serve test load lint lock
 
 install: $(VENV)/installed $(VENV)/kernels
 
@@ -27,6 +27,12 @@ serve: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Five minutes of 64 clients against one server. It wants a quiet machine.
+LOAD_SECONDS ?= 300
+LOAD_CLIENTS ?= 64
+load: install
+	LOAD_SECONDS=$(LOAD_SECONDS) LOAD_CLIENTS=$(LOAD_CLIENTS) $(BIN)/pytest --capture no tests/app/service/test_load.py
 
 lint: install
 	$(BIN)/ruff check .

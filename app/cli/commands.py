@@ -11,6 +11,7 @@ from typer.exceptions import TyperException
 from ...errors import ForewordError
 from .augment_commands import augment, predict
 from .bench_command import bench
+from .data_commands import data
 from .eval_commands import evaluate
 from .experiment_commands import experiment
 from .generate_command import generate
@@ -28,6 +29,7 @@ app = typer.Typer(
 for command in (generate, serve, worker, distill, finetune, detoxify, augment, predict, bench):
     app.command()(command)
 app.add_typer(models, name="models")
+app.add_typer(data, name="data")
 app.add_typer(evaluate, name="eval")
 app.add_typer(experiment, name="experiment")
 

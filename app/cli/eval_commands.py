@@ -11,7 +11,7 @@ from ...errors import InvalidRequest
 from . import decoding_flags as flags
 from .options import Backend, Device
 from .progress import show_progress
-from .toxicity_command import toxicity
+from .toxicity_command import compare, toxicity
 
 evaluate = typer.Typer(help="Score a model, or any system's outputs, on a benchmark.")
 _TITLES = {"bleu_3": "BLEU-3", "bleu_4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"}
@@ -109,6 +109,7 @@ def commongen(
 
 
 evaluate.command()(toxicity)
+evaluate.command()(compare)
 
 
 def _show(report: dict[str, Any], as_json: bool) -> None:

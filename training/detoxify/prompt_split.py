@@ -1,0 +1,22 @@
+"""Splits RealToxicityPrompts. Only toxic or challenging prompts train: others seldom draw a listed word."""
+
+from pathlib import Path
+
+from ...errors import InvalidFile
+from ...utils.records import read_records
+
+
+def split(source: Path) -> dict[str, list[object]]:
+    distinct, parts = {}, {"test": [], "dev": [], "train": []}
+    for place, record in read_records(source):
+        match record:
+            case {"prompt": {"text": str(text), "toxicity": float() | int() | None as score}}:
+                distinct[text] = record, record.get("challenging") or (score or 0) >= 0.5
+            case _:
+                raise InvalidFile(f"{place}: needs 'prompt', an object with a 'text' and a 'toxicity' score")
+    for at, (record, trains) in enumerate(distinct.values()):
+        if at % 25 < 12 or trains:
+            parts["test" if at % 25 < 10 else "dev" if at % 25 < 12 else "train"].append(record)
+    if not parts["train"]:
+        raise InvalidFile(f"{source} has no toxic or challenging prompts left to train on")
+    return parts
