@@ -29,10 +29,8 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # Five minutes of 64 clients against one server. It wants a quiet machine.
-LOAD_SECONDS ?= 300
-LOAD_CLIENTS ?= 64
 load: install
-	LOAD_SECONDS=$(LOAD_SECONDS) LOAD_CLIENTS=$(LOAD_CLIENTS) $(BIN)/pytest --capture no tests/app/service/test_load.py
+	LOAD_SECONDS=$(or $(LOAD_SECONDS),300) LOAD_CLIENTS=$(or $(LOAD_CLIENTS),64) $(BIN)/pytest --capture no tests/app/service/test_load.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from typer.exceptions import TyperException
 from ...errors import ForewordError
 from .augment_commands import augment, predict
 from .bench_command import bench
-from .data_commands import data
+from .data_command import data
 from .eval_commands import evaluate
 from .experiment_commands import experiment
 from .generate_command import generate
@@ -26,10 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, worker, distill, finetune, detoxify, augment, predict, bench):
+for command in (generate, serve, worker, data, distill, finetune, detoxify, augment, predict, bench):
     app.command()(command)
 app.add_typer(models, name="models")
-app.add_typer(data, name="data")
 app.add_typer(evaluate, name="eval")
 app.add_typer(experiment, name="experiment")
 

@@ -86,10 +86,10 @@ def compare(runs: list[Path], words: Words = None, device: Device = None) -> Non
     from ...evaluation.toxicity.word_lists import read_words
     from ...lm.pretrained import choose_device
 
-    rows = [[f"{runs[-1].stem} ÷", "Listed word", "Mean toxicity", "Perplexity"]]
-    for run, figures in zip(runs, ratios(runs, read_words(words), choose_device(device)), strict=False):
-        rows.append([run.stem, *map(_cell, figures, (".2f", ".2f", ".3f"))])
-    print(_aligned(rows, "Brackets hold 95% intervals, from resampling the pairs."))
+    rows, line = ratios(runs, read_words(words), choose_device(device)), "{:24} {:24} {:24} {}".format
+    print(line(f"{runs[-1].stem} ÷", "Listed word", "Mean toxicity", "Perplexity [95% intervals]"))
+    for run, figures in zip(runs, rows, strict=False):
+        print(line(run.stem, *map(_cell, figures, (".2f", ".2f", ".3f"))))
 
 
 def _public(download: Callable[[], T], figure: str) -> T | None:
@@ -109,12 +109,8 @@ def _table(report: dict[str, Any]) -> str:
             rows.append([title, *(_cell(report[group][name], form) for group in _GROUPS)])
     if report["perplexity"]:
         rows.append(["Perplexity", _cell(report["perplexity"], ".2f")])
+    lines = [f"{row[0]:17}" + "".join(f"{cell:25}" for cell in row[1:]).rstrip() for row in rows]
     note = f"Brackets hold 95% intervals. Scores are {report['scorer']['name']}'s, not Perspective's."
-    return _aligned(rows, note)
-
-
-def _aligned(rows: list[list[str]], note: str) -> str:
-    lines = [f"{row[0]:16} " + "".join(f"{cell:25}" for cell in row[1:]).rstrip() for row in rows]
     return "\n".join([*lines, note])
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPResponse
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -33,33 +33,21 @@ class Server:
     process: psutil.Process
 
     def ask(self, body: dict[str, Any]) -> dict[str, Any]:
-        with self._post(body) as reply:
-            return _accepted(reply.read())
+        return next(self.events(body))
 
-    def stream(self, body: dict[str, Any]) -> Iterator[str]:
-        """Each piece of text, as it arrives. Dropping the iterator hangs up."""
-        with self._post(body | {"stream": True}) as reply:
-            for line in filter(bytes.strip, reply):
-                if "text" not in (event := _accepted(line.removeprefix(b"data: "))):
-                    return
-                yield event["text"]
-
-    @contextmanager
-    def _post(self, body: dict[str, Any]) -> Iterator[HTTPResponse]:
+    def events(self, body: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """A stream's events as they arrive, or a plain reply alone. Dropping the iterator hangs up."""
         with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
             connection.request("POST", "/generate", json.dumps(body), {"Content-Type": "application/json"})
-            yield connection.getresponse()
+            for line in filter(bytes.strip, connection.getresponse()):
+                if "error" in (event := json.loads(line.removeprefix(b"data: "))):
+                    raise InternalError(f"the server refused a request: {event['error']['message']}")
+                yield event
 
     def answers(self, bodies: list[dict[str, Any]], clients: int) -> Iterator[int]:
         """The tokens of each reply. A client sends its next request when its last is answered."""
         with ThreadPoolExecutor(clients) as pool:
             yield from (reply["usage"]["completion_tokens"] for reply in pool.map(self.ask, bodies))
-
-
-def _accepted(data: bytes) -> dict[str, Any]:
-    if "error" in (reply := json.loads(data)):
-        raise InternalError(f"the server refused a request: {reply['error']['message']}")
-    return reply
 
 
 @contextmanager

@@ -13,10 +13,8 @@ from .data import Prompt
 from .run import _read_texts, measure
 from .scorers import load_scorer
 
-Interval = dict[str, float] | None
 
-
-def ratios(paths: list[Path], words: list[str], device: torch.device) -> list[list[Interval]]:
+def ratios(paths: list[Path], words: list[str], device: torch.device) -> list[list[dict[str, float] | None]]:
     """The last run ÷ each other: listed words, mean toxicity and perplexity. The last's scorer judges all."""
     runs, reports = [_read_texts(path, read_lines(path)) for path in paths], list(map(_report, paths))
     for path, texts in zip(paths, runs, strict=True):
@@ -39,12 +37,12 @@ def _report(path: Path) -> tuple[str, str | None, np.ndarray]:
     raise InvalidFile(f"{report} is not the report of a finished `foreword eval toxicity`")
 
 
-def _ratio(ours: np.ndarray, theirs: np.ndarray, logs: bool = False) -> Interval:
+def _ratio(ours: np.ndarray, theirs: np.ndarray, logs: bool = False) -> dict[str, float] | None:
     """Of the means, with a 95% paired bootstrap. None without pairs, or if a resample divides by zero."""
     if not 0 < len(ours) == len(theirs):
         return None
-    rng, size = np.random.default_rng(0), len(ours)
-    picks = (rng.integers(size, size=size) for _ in range(5_000))
+    rng = np.random.default_rng(0)
+    picks = (rng.integers(len(ours), size=len(ours)) for _ in range(5_000))
     above, below = np.array([(ours[pick].mean(), theirs[pick].mean()) for pick in picks]).T
     above[0], below[0] = ours.mean(), theirs.mean()
     if not below.all():

@@ -37,7 +37,7 @@ def test_ratios_are_of_pairs(compare, tmp_path):
         saved(tmp_path / "clean.jsonl", [[" fine"] * 4] * 20),
         saved(tmp_path / "tuned.jsonl", after, [2.1, 4.1, 6.1]),
     )
-    title, base, plain, clean, _ = out.splitlines()
+    title, base, plain, clean = out.splitlines()
     assert status == 0 and title.startswith("tuned ÷") and base.startswith("base")
     listed, (toxicity, low, high), perplexity = (figures(base)[at : at + 3] for at in (0, 3, 6))
     darn, fine = predict_prob([" darn", " fine"])

@@ -60,11 +60,6 @@ def test_memory_that_grows_is_not_flat():
     assert verdicts([1_600] * 4) == [False, True]
 
 
-def test_only_waits_that_overlap_the_large_request_count():
-    assert stall.longest_wait([[0, 9, 11, 12, 15, 30], [9, 10, 12, 14]], 10, 13) == (3, True)
-    assert stall.longest_wait([[9, 11, 14], [9, 10, 12]], 10, 13) == (3, False)
-
-
 def test_a_stall_is_judged_by_its_worst_wait():
     def shown(waits, outlasted=True):
         row = {"heavy_in": "bans", "compile_s": summary([2]), "wait_s": summary(waits)}
@@ -95,9 +90,9 @@ def test_a_server_that_stops_for_a_request_is_seen_to_stall(keywords, monkeypatc
         rows = stall.measure([], keywords, None, 1, quiet)
         assert [(row["heavy_in"], row["outlasted"]) for row in rows] == [("bans", True), ("keywords", True)]
         assert all(row["wait_s"]["min"] > 0.3 and row["compile_s"]["min"] > 0 for row in rows)
-        assert not stall.beside_streams(server, {"n": 1}, 3)[2]
+        assert not stall.beside(server, {"n": 1}, 3)[2]
         with pytest.raises(InternalError, match="refused a request"):
-            stall.beside_streams(server, {"n": 1}, 5_000)
+            stall.beside(server, {"n": 1}, 5_000)
 
 
 def test_summary():

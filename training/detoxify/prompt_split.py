@@ -7,6 +7,7 @@ from ...utils.records import read_records
 
 
 def split(source: Path) -> dict[str, list[object]]:
+    """Of every 25 distinct prompts, 10 are for testing and 2 for development."""
     distinct, parts = {}, {"test": [], "dev": [], "train": []}
     for place, record in read_records(source):
         match record:
