@@ -10,7 +10,7 @@ from ...constraints import limits
 from .serving import Server, serve
 from .work import Keywords, Report, banning, counted, request, summary
 
-_STREAMS, _STREAM_STEPS, _LARGE_STEPS = 3, 1_000, 128
+_STREAMS, _STREAM_STEPS, _LARGE_STEPS = 3, 1_000, 320
 Rows = list[dict[str, Any]]
 
 
