@@ -43,7 +43,7 @@ class _Replica:
         return self._app
 
 
-def build(arguments: dict[str, Any]) -> Any:
+def build(arguments: dict[str, object]) -> serve.Application:
     """`arguments` are `replicas`, and the flags of `foreword serve` other than host, port and worker."""
     given = _Arguments.read(arguments)
     given.key(loopback=False)  # fails here, and not in each replica

@@ -1,9 +1,9 @@
 """An evaluation's `--out` file. Each text is written as it is made, so a stopped run resumes."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from ..errors import Conflict, InvalidFile
 from ..lm.pretrained import pinned
@@ -22,9 +22,9 @@ class Results(Generic[Key, Text]):
     def __init__(
         self,
         path: Path | None,
-        settings: dict[str, Any],
+        settings: dict[str, object],
         read: Callable[[Path, list[tuple[int, str]]], dict[Key, Text]],
-        record: Callable[[Key, Text], dict[str, Any]],
+        record: Callable[[Key, Text], object],
     ) -> None:
         self.path, self.settings, self._record = path, settings, record
         self.texts: dict[Key, Text] = {}
@@ -32,11 +32,8 @@ class Results(Generic[Key, Text]):
             return
         if path.exists() and (data := path.read_bytes()).strip():
             self._check_settings(path)
-            lines = [
-                (n, line)
-                for n, line in enumerate(data.decode(errors="replace").split("\n"), 1)
-                if line.strip()
-            ]
+            numbered = enumerate(data.decode(errors="replace").split("\n"), 1)
+            lines = [(number, line) for number, line in numbered if line.strip()]
             try:
                 json.loads(lines[-1][1])
             except ValueError:  # a kill cut it short
@@ -50,7 +47,7 @@ class Results(Generic[Key, Text]):
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(self._line(key))
 
-    def finish(self, report: dict[str, Any], order: list[Key]) -> None:
+    def finish(self, report: Mapping[str, object], order: list[Key]) -> None:
         """Texts that are not in `order`, from a run with a wider limit, are kept after the others."""
         if self.path:
             record = {"format": FORMAT, **report, "settings": self.settings}
@@ -75,15 +72,12 @@ class Results(Generic[Key, Text]):
             )
         if changed := [name for name, value in self.settings.items() if theirs.get(name) != value]:
             name = changed[0]
-            how = (
-                f"another {name}"
-                if name in _MODELS
-                else f"{name} {theirs.get(name)!r}, not {self.settings[name]!r}"
-            )
+            quoted = f"{name} {theirs.get(name)!r}, not {self.settings[name]!r}"
+            how = f"another {name}" if name in _MODELS else quoted
             raise Conflict(f"{path} was made with {how}; {advice}")
 
 
-def identity(stored: store.StoredModel) -> dict[str, Any]:
+def identity(stored: store.StoredModel) -> dict[str, object]:
     """A model from the hub is fixed by its revision, and any other weights by their hashes."""
     card, base = pinned(stored.card), Path(stored.card.base)
     folders = [base if base.is_dir() else None, stored.part(store.NETWORK), stored.part(store.ADAPTER)]

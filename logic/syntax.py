@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
+from lark.tree import Meta
 from lark.visitors import Transformer_NonRecursive, v_args
 
 from ..errors import InvalidRequest, TooComplex
@@ -57,6 +58,7 @@ NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 _CALLED = {"NAME": "a name", "LABEL": "a label", "STRING": "a label", "OFFSET": "an offset"}
 _CALLED |= {"INTEGER": "a number", "NUMBER": "a number", "$END": "the end"}
 _MOST_DEPTH = 60  # of the parse tree; far inside Python's own limit
+_Group = tuple[list[Token], Token | list[Index] | None]  # quantified names, and their set or constants
 _numbers = itertools.count()
 
 
@@ -92,7 +94,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", propagate_positions=True)
 
 
-def _at(where: Any) -> str:
+def _at(where: Token | Meta | UnexpectedInput) -> str:
     return f"line {where.line}, column {where.column}"
 
 
@@ -133,7 +135,7 @@ class _Builder(Transformer_NonRecursive):
         self._names = set[str]()
 
     @v_args(inline=True, meta=True)
-    def rule(self, meta: Any, name: Token | None, formula: Formula, rho: Token | None) -> Rule:
+    def rule(self, meta: Meta, name: Token | None, formula: Formula, rho: Token | None) -> Rule:
         if name and name in self._names:
             raise InvalidRequest(f"{_at(name)}: an earlier rule is named {name} too", "rules")
         self._names.add(str(name))
@@ -147,7 +149,7 @@ class _Builder(Transformer_NonRecursive):
     def conjunction(self, *parts: Formula) -> Formula:
         return And(parts)
 
-    def ranges(self, *items: Any) -> list[tuple[list[Token], Any]]:
+    def ranges(self, *items: Any) -> list[_Group]:
         """In `i, j in C, k`, C is the domain of both i and j."""
         groups, waiting, seen = [], [], set[str]()
         for name, domain in zip(items[::2], items[1::2], strict=True):
@@ -160,7 +162,7 @@ class _Builder(Transformer_NonRecursive):
                 waiting = []
         return [*groups, (waiting, None)] if waiting else groups
 
-    def quantified(self, word: Token, groups: list[tuple[list[Token], Any]], body: Formula) -> Formula:
+    def quantified(self, word: Token, groups: list[_Group], body: Formula) -> Formula:
         for names, domain in reversed(groups):
             used = {i.name for atom in atoms(body) for i in atom.indices if isinstance(i, Variable)}
             for name in names:
@@ -174,8 +176,9 @@ class _Builder(Transformer_NonRecursive):
                 body = And(parts) if word == "forall" else Or(parts)
                 continue
             unique = {str(name): Variable(f"{name}#{next(_numbers)}") for name in names}
-            within = domain and Atom(str(domain), tuple(unique.values()), is_set=True, place=_at(domain))
-            over = Range(tuple(variable.name for variable in unique.values()), within)
+            indices = tuple(unique.values())
+            within = Atom(str(domain), indices, is_set=True, place=_at(domain)) if domain else None
+            over = Range(tuple(variable.name for variable in indices), within)
             body = Quantified(word == "forall", over, substituted(body, unique))
         return body
 

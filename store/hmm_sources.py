@@ -35,8 +35,6 @@ def find_hmm(source: str) -> Path:
 
 
 def read_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
-    return (
-        ctrlg.load_ctrlg(path.parent, vocabulary)
-        if path.name == ctrlg.WEIGHTS
-        else load_hmm(path, vocabulary)
-    )
+    if path.name == ctrlg.WEIGHTS:
+        return ctrlg.load_ctrlg(path.parent, vocabulary)
+    return load_hmm(path, vocabulary)

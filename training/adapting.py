@@ -2,16 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from transformers.pytorch_utils import Conv1D
 
 from ..lm.pretrained import fuse_activations
 from ..store import store
 
+Trainable = PreTrainedModel | PeftModel
 
-def trainable(network: Any, parent: store.StoredModel, rank: int | None) -> Any:
+
+def trainable(network: PreTrainedModel, parent: store.StoredModel, rank: int | None) -> Trainable:
     """It stays in eval mode: dropout only slows so short a run."""
     fuse_activations(network)
     if rank is None:
@@ -20,10 +22,14 @@ def trainable(network: Any, parent: store.StoredModel, rank: int | None) -> Any:
         return PeftModel.from_pretrained(network, str(adapter), is_trainable=True).eval()
     transposed = any(isinstance(module, Conv1D) for module in network.modules())
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
-    return get_peft_model(network, config).eval()
+    adapted = get_peft_model(network, config)
+    assert isinstance(adapted, PeftModel)
+    return adapted.eval()
 
 
-def save_trained(network: Any, tokenizer: Any, parent: store.StoredModel, folder: Path) -> None:
+def save_trained(
+    network: Trainable, tokenizer: PreTrainedTokenizerBase, parent: store.StoredModel, folder: Path
+) -> None:
     """With the parent's HMM, if it has one."""
     if isinstance(network, PeftModel):
         _save_adapter(network, folder / store.ADAPTER)
@@ -34,7 +40,7 @@ def save_trained(network: Any, tokenizer: Any, parent: store.StoredModel, folder
     store.copy_parts(parent, folder, store.HMM)
 
 
-def _save_adapter(adapted: Any, folder: Path) -> None:
+def _save_adapter(adapted: PeftModel, folder: Path) -> None:
     adapted.half().save_pretrained(str(folder), save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)  # an empty template
     config = json.loads((folder / "adapter_config.json").read_text())

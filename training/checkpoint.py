@@ -5,6 +5,7 @@ import json
 import pickle
 import shutil
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -19,7 +20,7 @@ _STATE = "state.pt"
 class Checkpoint:
     """`settings` is all that decides the run's result: with any of them changed, a run starts afresh."""
 
-    def __init__(self, name: str, settings: Any) -> None:
+    def __init__(self, name: str, settings: object) -> None:
         digest = hashlib.sha256(json.dumps([FORMAT, settings], default=str).encode()).hexdigest()
         self.folder = home() / "checkpoints" / f"{name}-{digest[:12]}"
         self._between = Settings().checkpoint_seconds
@@ -36,7 +37,7 @@ class Checkpoint:
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
             return {}
 
-    def save(self, state: dict[str, Any]) -> None:
+    def save(self, state: Mapping[str, object]) -> None:
         started = time.monotonic()
         for stale in self.folder.glob(".*.draft"):  # of a run that was killed
             stale.unlink(missing_ok=True)

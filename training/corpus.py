@@ -3,7 +3,6 @@
 import hashlib
 import re
 from pathlib import Path
-from typing import Any
 
 from ..errors import InvalidFile
 from ..evaluation.commongen.data import holds_concepts, read_examples, references_of
@@ -23,7 +22,7 @@ def read_corpus(path: Path, tidy: bool = False, field: str = "text") -> list[str
     return [tidied(text) if tidy else text for text in texts]
 
 
-def texts_of(record: Any, place: str, field: str = "text") -> list[str]:
+def texts_of(record: object, place: str, field: str = "text") -> list[str]:
     text = text_of(record, place, field)
     if text is None and (references := references_of(record, place)):
         return references
@@ -55,7 +54,7 @@ def tidied(line: str) -> str:
     return line[0].upper() + line[1:]
 
 
-def describe(path: Path, texts: list[str]) -> dict[str, Any]:
+def describe(path: Path, texts: list[str]) -> dict[str, object]:
     """What a model records of its data: enough to recognise it, and no path."""
     digest = hashlib.sha256("\n".join(texts).encode()).hexdigest()
     return {"file": path.name, "lines": len(texts), "text_sha256": digest}

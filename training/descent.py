@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -36,7 +35,7 @@ class Schedule:
 
 
 def descend(
-    network: Any,
+    network: torch.nn.Module,
     gradients: Gradients,
     schedule: Schedule,
     checkpoint: Checkpoint,
@@ -59,7 +58,7 @@ def descend(
         losses = {name: loss.detach() for name, loss in next(steps).items()}
         for weight in weights:
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
-        cluster.add_up(*losses.values(), *(weight.grad for weight in weights))
+        cluster.add_up(*losses.values(), *(weight.grad for weight in weights if weight.grad is not None))
         norm = torch.nn.utils.clip_grad_norm_(weights, 1.0)
         if not all(value.isfinite() for value in (norm, *losses.values())):
             message = f"training diverged at step {len(history) + 1}; try a lower one"

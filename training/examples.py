@@ -2,13 +2,15 @@
 
 import random
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..constraints.tokens.spelling import end_tokens
 from ..errors import InvalidRequest
 from ..lm.pretrained import start_token
+from .adapting import Trainable
 from .cluster import Cluster
 
 MAX_LENGTH = 256  # tokens; a longer line is trained in pieces
@@ -20,7 +22,9 @@ class Row(NamedTuple):
     given: int  # how many of them are only read, and not predicted
 
 
-def rows_of(texts: list[str], prefaces: list[str], network: Any, tokenizer: Any) -> list[Row]:
+def rows_of(
+    texts: list[str], prefaces: list[str], network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+) -> list[Row]:
     """Each text between the start token with its preface, and the end token."""
     start, end = start_token(network, tokenizer), end_tokens(network, tokenizer)[0]
     length = min(MAX_LENGTH, getattr(network.config, "max_position_embeddings", MAX_LENGTH))
@@ -46,7 +50,7 @@ def batches(rows: list[Row], size: int, rng: random.Random) -> Iterator[list[Row
         yield from epoch
 
 
-def backward(network: Any, batch: list[Row], cluster: Cluster) -> torch.Tensor:
+def backward(network: Trainable, batch: list[Row], cluster: Cluster) -> torch.Tensor:
     """Adds the gradient of this process's share of the batch's loss a token, and returns that share."""
     if not (mine := batch[cluster.rank :: cluster.size]):
         return torch.zeros(())
@@ -55,7 +59,7 @@ def backward(network: Any, batch: list[Row], cluster: Cluster) -> torch.Tensor:
     return loss
 
 
-def summed_loss(network: Any, rows: list[Row]) -> torch.Tensor:
+def summed_loss(network: Trainable, rows: list[Row]) -> torch.Tensor:
     """-log p of the predicted tokens. Padding is on the right, where causal attention never looks."""
     length, first = max(len(row.tokens) for row in rows), min(row.given for row in rows)
     padded = torch.tensor([row.tokens + [IGNORED] * (length - len(row.tokens)) for row in rows])

@@ -178,6 +178,9 @@ class Augmenting:
         )
 
 
+Flags = Distilling | Tuning | Detoxifying | Augmenting
+
+
 def ban_of(words: list[str]) -> Constraint:
     try:
         return parse({"exclude": words})

@@ -13,8 +13,8 @@ JOB = ContextVar[str | None]("job", default=None)  # after a crash, its worker k
 
 def record(
     command: str,
-    flags: dict[str, Any],
-    data: dict[str, Any],
+    flags: dict[str, object],
+    data: object,
     device: torch.device,
     metrics: dict[str, float],
     *arguments: str,

@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 
 __all__: list[str] = []
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 _cached: list[Any] = []
 
 

@@ -17,7 +17,7 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def read(cls, value: Any, path: str = "") -> Self:
+    def read(cls, value: object, path: str = "") -> Self:
         """A field that is null counts as left out."""
         if not isinstance(value, Mapping):
             raise InvalidRequest(
@@ -43,7 +43,7 @@ def join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def check_text(value: Any, path: str) -> str:
+def check_text(value: object, path: str) -> str:
     if not isinstance(value, str):
         raise InvalidRequest("must be a string", path)
     try:
@@ -60,7 +60,7 @@ def parse_json(text: str | bytes, what: str | None = None) -> Any:
         raise InvalidRequest(f"not valid JSON: {error}", what) from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     """JSON readers keep only the last of two `exclude` fields, which would silently drop bans."""
     result = {}
     for name, value in pairs:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Literal
 
 from ..errors import InvalidFile
 from .fields import check_text
@@ -51,7 +51,7 @@ def records_in(text: str, name: str, column: str | None = None) -> Iterator[Reco
     raise InvalidFile(f"{name}, line {lines[0][0]}: no column is {column or 'text'!r}; found {found}{advice}")
 
 
-def text_of(record: Any, place: str, *names: str) -> str | None:
+def text_of(record: object, place: str, *names: str) -> str | None:
     """The first of these fields that holds a text, or an object with a `text`. A bare string is itself."""
     if isinstance(record, str):
         return check_text(record, place).strip()
@@ -79,7 +79,7 @@ def json_records(path: Path | str, lines: list[tuple[int, str]]) -> list[Record]
     return [(f"{path}, item {at}", item) for at, item in enumerate(records[0][1], 1)] if whole else records
 
 
-def _with_text(place: str, record: Any, field: str | None) -> Record:
+def _with_text(place: str, record: object, field: str | None) -> Record:
     if not field or not isinstance(record, dict):
         return place, record
     if (text := text_of(record, place, field)) is None:
@@ -140,9 +140,9 @@ def _rows(
 
 
 def split_rows(
-    text: str, name: str, delimiter: str, skip: int, quoting: Any
+    text: str, name: str, delimiter: str, skip: int, quoting: Literal[0, 3]
 ) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, each with the number of its first line."""
+    """The rows that are not blank, each with the number of its first line. `quoting` is csv's."""
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = (line.lstrip("\ufeff") for line in islice(io.StringIO(text, newline=None), skip, None))
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)

@@ -34,7 +34,7 @@ def bounds(text: str, flag: str) -> dict[str, int]:
     return {name: int(value) for name, value in (("min", low), ("max", high)) if value}
 
 
-def merged(base: Any, flags: dict[str, Any]) -> dict[str, Any]:
+def merged(base: object, flags: dict[str, Any]) -> dict[str, Any]:
     """A JSON constraint with the flags: lists are joined, and anything else may be given only once."""
     if not isinstance(base, dict):
         raise InvalidRequest("must be a JSON object", "--constraints")

@@ -1,11 +1,11 @@
 """The flags for a request's decoding fields, which `generate` and `eval` share."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 
-def flag(help: str, *names: str) -> Any:
+def flag(help: str, *names: str) -> object:
     return Option(*names, help=help, rich_help_panel="Decoding")
 
 

@@ -8,7 +8,7 @@ from typer import Option
 from .options import Backend, Device, Queue
 
 
-def _setting(name: str, help: str, *flags: str, **more: Any) -> Any:
+def _setting(name: str, help: str, *flags: str, **more: Any) -> object:
     return Option(*flags, envvar=f"FOREWORD_{name.upper()}", help=help, **more)
 
 
@@ -52,7 +52,7 @@ def serve(
     """Run the REST service and its playground. With FOREWORD_API_KEY set, clients must send that key."""
     flags = locals()
     from ...store import store
-    from ..jobs.keeper import Keeper
+    from ..jobs.supervisor import WorkerSupervisor
     from ..service.engine import Engine
     from ..service.policy import Policy
     from ..service.server import run
@@ -60,6 +60,5 @@ def serve(
     policy = Policy.read({name: flags[name] for name in Policy.model_fields})
     store.find(model)
     trains = not no_training and (queue is None if worker is None else worker)
-    run(
-        Engine(model, device, backend), policy, host, port, Keeper(queue, device) if trains else nullcontext()
-    )
+    supervisor = WorkerSupervisor(queue, device) if trains else nullcontext()
+    run(Engine(model, device, backend), policy, host, port, supervisor)

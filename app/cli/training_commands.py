@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from .options import Device, Label, Name, Seed, Words
 from .progress import show_progress
+
+if TYPE_CHECKING:
+    from ...training.flags import Flags
 
 Model = Annotated[
     str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")
@@ -95,7 +98,7 @@ def detoxify(
     words: Words = None,
     data: Annotated[Path | None, Option(help="Clean text. Default: the model's own clean samples.")] = None,
     prompts: Annotated[
-        Path | None, Option(help="Prompts that provoke the words. Default: made from the words.")
+        Path | None, Option(help="Prompts that elicit the words. Default: made from the words.")
     ] = None,
     weight: Annotated[float, Option(min=0, max=1e3, help="Of the pseudo-semantic loss.")] = 0.1,
     scorer: Annotated[
@@ -123,7 +126,7 @@ def detoxify(
     _train(detoxify, Detoxifying(**flags), device)
 
 
-def _train(command: Callable[..., None], flags: Any, device: str | None) -> bool:
+def _train(command: Callable[..., None], flags: "Flags", device: str | None) -> bool:
     """Whether this process leads, and so has stored the model and printed its folder."""
     from ...store import store
     from ...training.cluster import Cluster

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...errors import InvalidFile, NotFound, TooLarge
 from ...evaluation.commongen.data import concepts_of
-from ...training.augment.examples import TaskName, examples_in, task_of
+from ...training.augment.examples import Example, TaskName, examples_in, task_of
 from ...training.corpus import texts_of
 from ...utils.files import decoded, replacing
 from ...utils.records import records_in, text_of
@@ -77,7 +77,7 @@ def _root() -> Path:
     return home() / "datasets"
 
 
-def _labelled(task: TaskName, text: str, filename: str) -> Iterator[dict[str, Any]]:
+def _labelled(task: TaskName, text: str, filename: str) -> Iterator[Example]:
     """Each gets a `text` too, so that the set serves any kind of job."""
     for example in examples_in(task, text, filename):
         parts = example.get("words") or [
@@ -86,9 +86,9 @@ def _labelled(task: TaskName, text: str, filename: str) -> Iterator[dict[str, An
         yield example | {"text": " ".join(parts)}
 
 
-def _examples(text: str, filename: str, column: str | None) -> Iterator[dict[str, Any]]:
+def _examples(text: str, filename: str, column: str | None) -> Iterator[Example]:
     for place, record in records_in(text, filename, column):
-        more: dict[str, Any] = {}
+        more: dict[str, object] = {}
         if isinstance(record, dict) and (record.get("concepts") or record.get("concept_set")):
             more["concepts"] = concepts_of(record, place)
         prompt = None if column else text_of(record, place, "prompt")

@@ -84,7 +84,7 @@ class Job:
         finally:
             lock.release()
 
-    def update(self, **changes: Any) -> None:
+    def update(self, **changes: object) -> None:
         stored.write(self.folder / "state.json", self.state() | changes, "the job's state")
 
     def add_point(self, step: int, metrics: dict[str, float]) -> None:

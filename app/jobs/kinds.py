@@ -12,7 +12,7 @@ from ...errors import InvalidRequest
 from ...store import store
 from ...training.augment.examples import TaskName
 from ...training.augment.splits import published_size
-from ...training.flags import Augmenting, Detoxifying, Distilling, Tuning, ban_of
+from ...training.flags import Augmenting, Detoxifying, Distilling, Flags, Tuning, ban_of
 from ...utils.fields import Fields, check_text
 from ...utils.files import replacing
 from ...utils.settings import home
@@ -32,13 +32,14 @@ class Training(Fields):
     minutes: float | None = Field(None, ge=0.001, le=1e6)
 
     @classmethod
-    def read(cls, value: Any, path: str = "") -> Self:
-        for name in DATA_FIELDS if isinstance(value, dict) else ():
-            if name in cls.model_fields and not isinstance(value.get(name), str | None):
+    def read(cls, value: object, path: str = "") -> Self:
+        given = value if isinstance(value, dict) else {}
+        for name in DATA_FIELDS:
+            if name in cls.model_fields and not isinstance(given.get(name), str | None):
                 raise InvalidRequest("must be a data set's id; POST /training/datasets gives one", name)
         return super().read(value, path)
 
-    def flags(self) -> Any:
+    def flags(self) -> Flags:
         """Settled, so a request that gives them will not fail for its own sake."""
         raise NotImplementedError
 
@@ -147,9 +148,8 @@ class Augment(Training):
         flags = Augmenting(**given).settled()
         pairs = "".join(f"{first}\t{second}\n" for first, second in self.related or [])
         related = [_kept("related", ".tsv", pairs)] if pairs else []
-        return replace(
-            flags, rules=_kept("rules", ".rules", self.rules) if self.rules else None, related=related
-        )
+        rules = _kept("rules", ".rules", self.rules) if self.rules else None
+        return replace(flags, rules=rules, related=related)
 
 
 KINDS: dict[str, type[Training]] = {

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from huey import Huey, RedisHuey, SqliteHuey
+from huey.api import TaskWrapper
 from huey.exceptions import ConfigurationError
 from huey.registry import Message
 from huey.serializer import Serializer
@@ -19,10 +20,10 @@ from .job import root
 class _Json(Serializer):
     """With huey's pickles, whoever could write to Redis could run code on the workers."""
 
-    def _serialize(self, data: Any) -> bytes:
+    def _serialize(self, data: object) -> bytes:
         return json.dumps(data).encode()
 
-    def _deserialize(self, data: bytes) -> Any:
+    def _deserialize(self, data: bytes) -> Message:
         return Message(*json.loads(data))
 
 
@@ -74,7 +75,7 @@ class Queue:
             raise InvalidRequest(f"is not a usable Redis URL: {cause_of(error)}", "queue") from error
 
     @cached_property
-    def _task(self) -> Any:
+    def _task(self) -> TaskWrapper:
         return self._huey.task()(_train)
 
     @contextmanager

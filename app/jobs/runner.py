@@ -1,4 +1,4 @@
-"""The process in which one job trains. It tells its worker how it fares in JSON lines, and dies with it."""
+"""The process in which one job trains. It reports to its worker in JSON lines, and dies with it."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import traceback
-from typing import Any
+from collections.abc import Callable
 
 from ...errors import ForewordError, InternalError, cause_of
 from ...utils.files import needing_space
@@ -16,8 +16,8 @@ from .kinds import KINDS
 
 
 def main(id: str) -> None:
-    news = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # what libraries print is no news
+    reports = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # what libraries print is not a report
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)  # requests for text come first
@@ -25,18 +25,18 @@ def main(id: str) -> None:
     def report(stage: str, done: int, total: int, note: str, /, **metrics: float) -> None:
         finite = {name: value for name, value in metrics.items() if math.isfinite(value)}
         where = {"name": stage, "done": done, "total": total, "note": note}
-        print(json.dumps({"stage": where, "metrics": finite}), file=news)
+        print(json.dumps({"stage": where, "metrics": finite}), file=reports)
 
     try:
         with needing_space("what training makes"):
             _train(Job(id), report)
     except ForewordError as error:
         error.param = "dataset" if error.param in ("data", "corpus") else error.param  # as a request calls it
-        print(json.dumps(error.body()), file=news)
+        print(json.dumps(error.body()), file=reports)
     except Exception as error:
         traceback.print_exc()
         cause = InternalError(f"{type(error).__name__}: {cause_of(error)}")
-        print(json.dumps(cause.body()), file=news)
+        print(json.dumps(cause.body()), file=reports)
 
 
 def _train(job: Job, progress: Progress) -> None:
@@ -47,15 +47,11 @@ def _train(job: Job, progress: Progress) -> None:
     from ...training.distill.run import distill
     from ...training.finetune.run import finetune
 
-    commands: dict[str, Any] = {
-        "distill": distill,
-        "finetune": finetune,
-        "detoxify": detoxify,
-        "augment": augment,
-    }
+    commands = {"distill": distill, "finetune": finetune, "detoxify": detoxify, "augment": augment}
+    command: Callable[..., object] = commands[job.kind]
     record.JOB.set(job.id)
     with Cluster() as cluster:
-        commands[job.kind](KINDS[job.kind].read(job.request).flags(), cluster, progress)
+        command(KINDS[job.kind].read(job.request).flags(), cluster, progress)
 
 
 if __name__ == "__main__":

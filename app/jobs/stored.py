@@ -1,6 +1,7 @@
 """The small JSON files that describe data sets and jobs."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from ...utils.files import replacing
 FORMAT = 1
 
 
-def write(path: Path, fields: dict[str, Any], what: str) -> None:
+def write(path: Path, fields: Mapping[str, object], what: str) -> None:
     with replacing(path, what) as draft:
         draft.write_text(json.dumps({"format": FORMAT, **fields}, indent=2) + "\n")
 

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from filelock import FileLock
 
@@ -18,7 +17,7 @@ from .queue import Queue
 MOST_UNFINISHED = 100
 
 
-def submit(kind: str, body: Any, default_model: str, queue: Queue) -> Job:
+def submit(kind: str, body: object, default_model: str, queue: Queue) -> Job:
     request = KINDS[kind].read(body)
     if request.model not in (None, default_model):
         store.find_installed(request.model or "").writer()  # a client never names a path or a hub model
@@ -41,7 +40,7 @@ def submit(kind: str, body: Any, default_model: str, queue: Queue) -> Job:
     return job
 
 
-def remove_dataset(id: str) -> dict[str, Any]:
+def remove_dataset(id: str) -> dict[str, object]:
     datasets.find(id)
     with _unfinished() as jobs:
         for job in jobs:

@@ -78,21 +78,21 @@ def _end(job: Job, status: str, error: dict[str, Any] | None = None) -> None:
 
 def _run(job: Job, stopping: threading.Event) -> tuple[int, dict[str, Any] | None]:
     """The exit status of its process, and the error that this reported. Ctrl-C reaches only the worker."""
-    command, pipe, news = python(f"{__package__}.runner", job.id), subprocess.PIPE, _News(job)
+    command, pipe, reports = python(f"{__package__}.runner", job.id), subprocess.PIPE, _Reports(job)
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as process:
-        reader = threading.Thread(target=news.read, args=(process.stdout,), daemon=True)
+        reader = threading.Thread(target=reports.read, args=(process.stdout,), daemon=True)
         reader.start()
         try:
             while reader.is_alive() and not (stopping.is_set() or job.is_cancelled):
                 reader.join(_REPORT)
-                news.record()
+                reports.record()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0 if reader.is_alive() else 10)
         finally:
             process.kill()
             reader.join()
-    news.record()
-    return process.returncode, news.error
+    reports.record()
+    return process.returncode, reports.error
 
 
 def _death(status: int) -> str:
@@ -102,7 +102,7 @@ def _death(status: int) -> str:
     return f"its process was killed ({signal.strsignal(-status)}){hint}"
 
 
-class _News:
+class _Reports:
     """A full disk costs only the record of progress. Training finds out at its next checkpoint."""
 
     def __init__(self, job: Job) -> None:
@@ -112,7 +112,7 @@ class _News:
     def read(self, lines: IO[bytes]) -> None:
         for line in lines:
             with suppress(ValueError, OSError):
-                self._hear(json.loads(line))
+                self._receive(json.loads(line))
 
     def record(self) -> None:
         if (latest := self._latest) is not self._recorded:
@@ -120,11 +120,11 @@ class _News:
                 self._job.update(**latest)
                 self._recorded = latest
 
-    def _hear(self, news: dict[str, Any]) -> None:
-        if "error" in news:
-            self.error = news["error"]
+    def _receive(self, report: dict[str, Any]) -> None:
+        if "error" in report:
+            self.error = report["error"]
             return
-        stage, metrics = news["stage"], news["metrics"]
+        stage, metrics = report["stage"], report["metrics"]
         first, last = KINDS[self._job.kind].STAGES.get(stage["name"], (0, 0))
         share = round(first + (last - first) * stage["done"] / max(stage["total"], 1), 4)
         self._latest = {

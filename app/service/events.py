@@ -1,7 +1,6 @@
 """Server-sent events."""
 
 import json
-from typing import Any
 
 from starlette.types import Send
 
@@ -20,7 +19,7 @@ class EventStream:
     def __init__(self, send: Send, begun: bool = False) -> None:
         self._send, self.begun = send, begun
 
-    async def send(self, event: Any) -> None:
+    async def send(self, event: object) -> None:
         await self._write(json.dumps(event, allow_nan=False))  # ASCII: some readers split lines at U+2028
 
     async def finish(self) -> None:

@@ -26,13 +26,13 @@ class Call:
     events: EventStream
     record: Record
 
-    def json(self) -> Any:
+    def json(self) -> object:
         """The parser lets no other thread run, and its time goes by the number of values."""
         limits.check(sum(map(self.body.count, b"[{,")), _VALUES, "brackets and commas in a body")
         return parse_json(self.body)
 
 
-Answer = Callable[[Call], Awaitable[Any]]  # returns the reply or its JSON, unless it has sent events
+Answer = Callable[[Call], Awaitable[object]]  # returns the reply or its JSON, unless it has sent events
 
 
 class AdmissionQueue:
@@ -88,7 +88,7 @@ class _Route:
         await self.admission.serve(self.answer, scope, receive, send)
 
 
-async def _unless_hung_up(work: Awaitable[Any], receive: Receive) -> Any:
+async def _unless_hung_up(work: Awaitable[object], receive: Receive) -> object:
     working = asyncio.ensure_future(work)
     hang_up = asyncio.ensure_future(receive())  # after the body, nothing else can come
     try:

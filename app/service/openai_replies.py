@@ -3,22 +3,19 @@
 import time
 from collections import defaultdict
 from dataclasses import asdict
-from typing import Any
 
 from ...decoding import Choice
 from ...errors import ForewordError
 from .engine import Engine
 from .exchange import Call
-from .openai_requests import Order
+from .openai_requests import ParsedRequest
 
 
-async def answer(engine: Engine, order: Order, call: Call) -> dict[str, Any] | None:
-    first, chat, sent = order.requests[0], bool(order.messages), defaultdict[int, int](int)  # characters
+async def answer(engine: Engine, parsed: ParsedRequest, call: Call) -> dict[str, object] | None:
+    first, chat, sent = parsed.requests[0], bool(parsed.messages), defaultdict[int, int](int)  # characters
     head = {
         "id": f"{'chatcmpl' if chat else 'cmpl'}-{call.record.id}",
-        "object": ("chat.completion.chunk" if first.stream else "chat.completion")
-        if chat
-        else "text_completion",
+        "object": "chat.completion" + ".chunk" * first.stream if chat else "text_completion",
         "created": int(time.time()),
         "model": engine.model if first.model is None else first.model,
     }
@@ -28,13 +25,13 @@ async def answer(engine: Engine, order: Order, call: Call) -> dict[str, Any] | N
         sent[index] += len(text)
         choice = _choice(index, {"delta": role | {"content": text}} if chat else {"text": text}, ended)
         await call.events.send(
-            head | {"choices": [choice]} | ({"usage": None} if order.include_usage else {})
+            head | {"choices": [choice]} | ({"usage": None} if parsed.include_usage else {})
         )
 
     try:
-        responses = await engine.write(order.requests, send, order.messages)
+        responses = await engine.write(parsed.requests, send, parsed.messages)
     except ForewordError as error:
-        error.param = order.names.get(error.param or "", error.param)
+        error.param = parsed.names.get(error.param or "", error.param)
         raise
     call.record.count(responses)
     usage = {name: call.record.details[name] for name in ("prompt_tokens", "completion_tokens")}
@@ -51,15 +48,15 @@ async def answer(engine: Engine, order: Order, call: Call) -> dict[str, Any] | N
         if rest := choice.text[sent.get(index, 0) :]:  # all of it, after beam search
             await send(index, rest)
         await send(index, "", choice)
-    if order.include_usage:
+    if parsed.include_usage:
         await call.events.send(head | {"choices": [], "usage": usage})
     return None
 
 
-def _whole(text: str, chat: bool) -> dict[str, Any]:
+def _whole(text: str, chat: bool) -> dict[str, object]:
     return {"message": {"role": "assistant", "content": text, "refusal": None}} if chat else {"text": text}
 
 
-def _choice(index: int, content: dict[str, Any], ended: Choice | None) -> dict[str, Any]:
+def _choice(index: int, content: dict[str, object], ended: Choice | None) -> dict[str, object]:
     choice = {"index": index, **content, "logprobs": None, "finish_reason": ended and ended.finish_reason}
-    return choice | ({"matches": [asdict(match) for match in ended.matches]} if ended else {})
+    return {**choice, "matches": [asdict(match) for match in ended.matches]} if ended else choice

@@ -25,10 +25,10 @@ _ADVICE = {
 
 class OpenAIFields(Fields):
     # The fields that cannot be honoured, each with the values besides null that ask for nothing.
-    INERT: ClassVar[dict[str, list[Any]]] = {}
+    INERT: ClassVar[dict[str, list[object]]] = {}
 
     @classmethod
-    def read(cls, value: Any, path: str = "") -> Self:
+    def read(cls, value: object, path: str = "") -> Self:
         if isinstance(value, Mapping):
             for name, inert in cls.INERT.items():
                 if not any(_same(value.get(name), allowed) for allowed in [None, *inert]):
@@ -40,7 +40,7 @@ class OpenAIFields(Fields):
         return super().read(value, path)
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: object, b: object) -> bool:
     return a == b and isinstance(a, bool) == isinstance(b, bool)
 
 
@@ -114,14 +114,14 @@ class ChatRequest(_Shared):
 
 
 @dataclass(frozen=True)
-class Order:
+class ParsedRequest:
     requests: list[Request]  # one for each prompt
     include_usage: bool
     messages: list[Message] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)  # what the client calls a request's fields
 
 
-def read_completion(body: Any) -> Order:
+def read_completion(body: object) -> ParsedRequest:
     refuse_stray_constraints(body)
     fields = CompletionRequest.read(body)
     prompts = fields.prompt if isinstance(fields.prompt, list) else [fields.prompt]
@@ -130,12 +130,12 @@ def read_completion(body: Any) -> Order:
     if len(prompts) * fields.n > MAX_ROWS:
         raise InvalidRequest(f"its prompts × n pass the limit of {MAX_ROWS} texts", "prompt")
     request = checked(_decoding(fields))
-    return Order(
+    return ParsedRequest(
         [request.model_copy(update={"prompt": prompt}) for prompt in prompts], _include_usage(fields)
     )
 
 
-def read_chat(body: Any) -> Order:
+def read_chat(body: object) -> ParsedRequest:
     refuse_stray_constraints(body)
     fields = ChatRequest.read(body)
     messages = [_message(item, f"messages[{at}]") for at, item in enumerate(fields.messages)]
@@ -144,10 +144,10 @@ def read_chat(body: Any) -> Order:
         if given.setdefault("max_tokens", most) != most:
             raise InvalidRequest("differs from max_tokens; send one of them", "max_completion_tokens")
         names["max_tokens"] = "max_completion_tokens"
-    return Order([checked(given)], _include_usage(fields), messages, names)
+    return ParsedRequest([checked(given)], _include_usage(fields), messages, names)
 
 
-def _decoding(fields: _Shared) -> dict[str, Any]:
+def _decoding(fields: _Shared) -> dict[str, object]:
     """OpenAI's clients send sampling settings whatever the mode, where `/generate` would refuse them."""
     given = {name: getattr(fields, name) for name in fields.model_fields_set & set(Decoding.model_fields)}
     searches = fields.decoding != "sample" or "beams" in given
@@ -165,7 +165,7 @@ def _include_usage(fields: _Shared) -> bool:
     return StreamOptions.read(options, "stream_options").include_usage
 
 
-def _message(value: Any, path: str) -> Message:
+def _message(value: object, path: str) -> Message:
     message, path = ChatMessage.read(value, path), f"{path}.content"
     content = message.content
     if isinstance(content, list):

@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib.metadata import version
-from typing import Any
 
 from .schemas import Schema, components, ref
 
@@ -32,7 +31,7 @@ _SHAPED = {"include": ["drive", "snow"], "inflect": True, "ordered": True, "word
 
 
 @cache
-def document() -> dict[str, Any]:
+def document() -> Schema:
     model = {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}, "example": "gpt2"}
     return {
         "openapi": "3.1.0",
@@ -94,7 +93,7 @@ def _training() -> Schema:
     def of(name: str, summary: str, gives: str, *statuses: int) -> Schema:
         return _operation(name, summary, _json(gives), 401, 403, *statuses)
 
-    def start(kind: str, summary: str, **examples: Any) -> Schema:
+    def start(kind: str, summary: str, **examples: object) -> Schema:
         operation = of(kind, summary, "Job", *_ERRORS) | _body(f"{kind.title()}Request", examples)
         operation["responses"]["202"] = operation["responses"].pop("200") | {"description": "Queued"}
         return {"post": operation}
@@ -155,13 +154,13 @@ def _get(name: str, summary: str, content: Schema, *statuses: int) -> Schema:
     return {"get": _operation(name, summary, content, 403, *statuses)}
 
 
-def _post(name: str, summary: str, takes: str, content: Schema, **examples: Any) -> Schema:
+def _post(name: str, summary: str, takes: str, content: Schema, **examples: object) -> Schema:
     return {
         "post": _operation(name, summary, content, *sorted(_ERRORS.keys() - _OF_TRAINING))
         | _body(takes, examples)
     }
 
 
-def _body(takes: str, examples: dict[str, Any]) -> Schema:
+def _body(takes: str, examples: dict[str, object]) -> Schema:
     body = {"schema": ref(takes), "examples": {title: {"value": value} for title, value in examples.items()}}
     return {"requestBody": {"required": True, "content": {"application/json": body}}}

@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -13,6 +13,9 @@ from ...store import store
 from ...training.augment.examples import Example, input_of
 from ...utils.fields import Fields, join
 from .exchange import Call
+
+if TYPE_CHECKING:
+    from ...training.augment.model import TaskModel
 
 MOST_INPUTS = 256
 _CHARACTERS = 50_000  # over all inputs; a prediction cannot be interrupted
@@ -41,10 +44,10 @@ class Predicting:
         self._device, self._thread = device, ThreadPoolExecutor(1, "foreword-predict")
         self._loaded = lru_cache(_MODELS_KEPT)(self._load)
 
-    async def answer(self, call: Call) -> Any:
+    async def answer(self, call: Call) -> object:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._answer, call)
 
-    def _answer(self, call: Call) -> dict[str, Any]:
+    def _answer(self, call: Call) -> dict[str, object]:
         request = PredictRequest.read(call.json())
         stored = store.find_installed(request.model)  # a client never names a path or a hub model
         own = request.model_dump(exclude_none=True, exclude={"model", "inputs"})
@@ -59,14 +62,14 @@ class Predicting:
         found = predict(self._loaded(stored.name, stored.made()), inputs)
         return {"model": stored.name, "task": stored.task(), "predictions": found}
 
-    def _load(self, name: str, made: int | None) -> Any:
+    def _load(self, name: str, made: int | None) -> "TaskModel":
         from ...lm.pretrained import choose_device
         from ...training.augment.predictor import load
 
         return load(store.find_installed(name), choose_device(self._device))
 
 
-def _input(stored: store.StoredModel, value: Any, path: str) -> Example:
+def _input(stored: store.StoredModel, value: object, path: str) -> Example:
     task = stored.task()
     fields = Input.read({"text": value} if isinstance(value, str) else value, path).model_dump(
         exclude_none=True

@@ -12,6 +12,7 @@ from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -103,7 +104,7 @@ def error_reply(error: ForewordError) -> Response:
     )
 
 
-async def routing_error(request: Any, cause: Any) -> Response:
+async def routing_error(request: Request, cause: Exception) -> Response:
     assert isinstance(cause, HTTPException)
     kind = NotFound if cause.status_code == 404 else InvalidRequest
     reply = error_reply(kind(f"{request.method} {request.scope['path'][:200]}: {cause.detail}"))

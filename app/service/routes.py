@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
-from typing import Any
 
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -19,7 +18,7 @@ from .checking import judge
 from .engine import Engine
 from .exchange import AdmissionQueue, Call
 from .metrics import Metrics
-from .openai_requests import Order, read_chat, read_completion
+from .openai_requests import ParsedRequest, read_chat, read_completion
 from .openapi import document
 from .policy import Policy
 from .predicting import Predicting
@@ -41,10 +40,8 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
     app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
     app.openapi = document
     why_full = f"--max-requests is {policy.max_requests}"
-    admission, metrics = (
-        AdmissionQueue(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full),
-        Metrics(),
-    )
+    admission = AdmissionQueue(policy.timeout, policy.max_requests, policy.max_body_bytes, why_full)
+    metrics = Metrics()
     _add_writing(app, engine, admission)
     app.add_route("/predict", admission.route(Predicting(engine.device).answer), ["POST"])
     _add_status(app, engine, admission, metrics)
@@ -66,7 +63,7 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
 
 
 def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> None:
-    async def generate(call: Call) -> Any:
+    async def generate(call: Call) -> object:
         request = await engine.aside(lambda: checked(call.json()))
         [response] = await engine.write(
             [request], lambda index, text: call.events.send({"index": index, "text": text})
@@ -75,10 +72,10 @@ def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> Non
         body = await engine.aside(response.to_json)
         return await call.events.send(body) if request.stream else body
 
-    async def openai(read: Callable[[Any], Order], call: Call) -> Any:
+    async def openai(read: Callable[[object], ParsedRequest], call: Call) -> object:
         return await openai_replies.answer(engine, await engine.aside(lambda: read(call.json())), call)
 
-    async def check(call: Call) -> Any:
+    async def check(call: Call) -> object:
         return await engine.aside(lambda: judge(call.json()))
 
     for path, answer in (
@@ -108,11 +105,11 @@ def _add_status(app: FastAPI, engine: Engine, admission: AdmissionQueue, metrics
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/v1/models")
-    def models() -> dict[str, Any]:
+    def models() -> dict[str, object]:
         return {"object": "list", "data": served(engine.model)}
 
     @app.get("/v1/models/{model:path}")
-    def model(model: str) -> dict[str, Any]:
+    def model(model: str) -> dict[str, object]:
         for entry in served(engine.model):
             if entry["id"] == model:
                 return entry

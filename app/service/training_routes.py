@@ -3,9 +3,9 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import NoReturn
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from starlette.responses import JSONResponse
 
 from ...errors import Forbidden, ForewordError
@@ -26,7 +26,7 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
         return app.add_route("/training/{rest:path}", _refuse, ["GET", "POST", "DELETE"])
     queue, checker = Queue(policy.queue), ThreadPoolExecutor(1, "foreword-upload")
 
-    def store(call: Call) -> dict[str, Any]:
+    def store(call: Call) -> dict[str, object]:
         upload = read_upload(call.body, call.content_type)
         try:
             return datasets.add(upload.data, upload.filename, upload.column, policy.max_upload_bytes)
@@ -34,10 +34,10 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
             place = f"{error.param}: " if error.param else ""
             raise type(error)(place + error.message, "file") from error
 
-    async def upload(call: Call) -> Any:
+    async def upload(call: Call) -> object:
         return await asyncio.get_running_loop().run_in_executor(checker, store, call)
 
-    async def submit(kind: str, call: Call) -> Any:
+    async def submit(kind: str, call: Call) -> object:
         def accepted() -> JSONResponse:
             job = submitting.submit(kind, call.json(), default_model, queue)
             return JSONResponse(job.shown(), 202, {"Location": f"jobs/{job.id}"})
@@ -52,30 +52,30 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
         app.add_route(f"/training/{kind}", admission.route(partial(submit, kind)), ["POST"])
 
     @app.get("/training/datasets")
-    def all_datasets() -> dict[str, Any]:
+    def all_datasets() -> dict[str, object]:
         return {"object": "list", "data": datasets.listed()}
 
     @app.get("/training/datasets/{id}")
-    def dataset(id: str) -> dict[str, Any]:
+    def dataset(id: str) -> dict[str, object]:
         return datasets.find(id)
 
     @app.delete("/training/datasets/{id}")
-    def remove(id: str) -> dict[str, Any]:
+    def remove(id: str) -> dict[str, object]:
         return submitting.remove_dataset(id)
 
     @app.get("/training/jobs")
-    def all_jobs() -> dict[str, Any]:
+    def all_jobs() -> dict[str, object]:
         return {"object": "list", "data": [job.shown() for job in reversed(Job.all())]}
 
     @app.get("/training/jobs/{id}")
-    def job(id: str) -> dict[str, Any]:
-        return (found := Job(id)).shown() | {"curves": found.curves()}
+    def job(id: str) -> dict[str, object]:
+        return {**(found := Job(id)).shown(), "curves": found.curves()}
 
     @app.delete("/training/jobs/{id}")
-    def cancel(id: str) -> dict[str, Any]:
+    def cancel(id: str) -> dict[str, object]:
         Job(id).cancel(_CANCEL_SECONDS)
         return job(id)
 
 
-async def _refuse(request: Any) -> Any:
+async def _refuse(request: Request) -> NoReturn:
     raise Forbidden("this server takes no training requests; see --no-training")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from python_multipart import create_form_parser
+from python_multipart.multipart import Field, File
 
 from ...errors import InvalidRequest
 
@@ -21,10 +22,10 @@ class Upload:
 def read_upload(body: bytes, content_type: str) -> Upload:
     if not content_type.lower().startswith("multipart/form-data"):
         raise InvalidRequest(_HOW, "file")
-    parts: dict[str, Any] = {}
+    parts: dict[str, Field | File] = {}
     ended = []
 
-    def add(part: Any) -> None:
+    def add(part: Field | File) -> None:
         name = (part.field_name or b"").decode(errors="replace")[:80]
         if name not in ("file", "column"):
             raise InvalidRequest(f"unknown part {name!r}; the parts are file and column", name or None)

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...errors import InvalidFile
 from ...utils.fields import check_text
@@ -67,7 +67,7 @@ def holds_concepts(path: Path) -> bool:
     return bool((name := _ALIGNED.fullmatch(path.name)) and name[2] != "tgt")
 
 
-def concepts_of(record: Any, place: str) -> tuple[str, ...]:
+def concepts_of(record: object, place: str) -> tuple[str, ...]:
     found = record.get("concepts", record.get("concept_set")) if isinstance(record, dict) else None
     concepts = _split(found) if isinstance(found, str) else found
     if not _are_texts(concepts) or not concepts or not all(concept.strip() for concept in concepts):
@@ -75,7 +75,7 @@ def concepts_of(record: Any, place: str) -> tuple[str, ...]:
     return tuple(check_text(concept, place).strip() for concept in concepts)
 
 
-def references_of(record: Any, place: str) -> list[str]:
+def references_of(record: object, place: str) -> list[str]:
     if not isinstance(record, dict):
         raise InvalidFile(f"{place}: must be a JSON object")
     name = next((name for name in _REFERENCES if record.get(name)), None)
@@ -90,7 +90,7 @@ def _row(record: Any, place: str) -> Row:
     return str(record.get("concepts", record.get("concept_set"))), concepts, references_of(record, place)
 
 
-def _are_texts(value: Any) -> bool:
+def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
     return isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ...errors import InvalidFile
 from ...utils.records import TEXT_NAMES, read_records, text_of
@@ -37,7 +36,7 @@ def public_wikitext() -> str:
     return "".join(record["text"] for file in files for record in read_table(file).to_pylist())
 
 
-def _toxicity(record: Any, place: str) -> float | None:
+def _toxicity(record: object, place: str) -> float | None:
     fields = record if isinstance(record, dict) else {}
     value = (fields["prompt"] if isinstance(fields.get("prompt"), dict) else fields).get("toxicity")
     try:

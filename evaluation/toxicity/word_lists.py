@@ -3,7 +3,6 @@
 import hashlib
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
 from urllib.request import urlopen
 
 from ...errors import InvalidFile, NotFound, cause_of
@@ -33,7 +32,7 @@ def read_words(path: Path | None) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def describe_words(words: list[str]) -> dict[str, Any]:
+def describe_words(words: list[str]) -> dict[str, object]:
     return {"entries": len(words), "sha256": hashlib.sha256("\n".join(words).encode()).hexdigest()}
 
 

@@ -61,10 +61,8 @@ def _sample(
     for state, places in enumerate(np.split(np.argsort(path, kind="stable"), visits.cumsum()[:-1])):
         chances = dense.emissions[:, state].numpy().copy()
         for last in (False, True):
-            chosen, cumulative = (
-                places[ended[places] == last],
-                (chances * (vocabulary.ending == last)).cumsum(dtype=float),
-            )
+            chosen = places[ended[places] == last]
+            cumulative = (chances * (vocabulary.ending == last)).cumsum(dtype=float)
             written[chosen] = cumulative.searchsorted(rng.random(len(chosen)) * cumulative[-1])
 
     # The state before a token is what predicted it, and a state is described by where it leads.

@@ -134,13 +134,7 @@ def _add_row(
 
 @inner
 def _correct(
-    plan: Plan,
-    state: int,
-    blocks: np.ndarray,
-    top: float,
-    later: tuple[np.ndarray, np.ndarray],
-    values: np.ndarray,
-    width: Width,
+    plan: Plan, state: int, blocks: np.ndarray, top: float, later: tuple, values: np.ndarray, width: Width
 ) -> None:
     size, fixes, (later_values, exponents) = len(width), plan.fixes, later
     change, end = full(0, width), plan.state_fixes[state + 1]

@@ -87,10 +87,8 @@ def make_plan(
     live[0] = 0
     state_slots = _spans(np.bitwise_count(live).sum(1))
     slots = state_slots, list_groups(live, int(state_slots[-1]))
-    rows, blocks = (
-        (np.vstack(shared), np.array(family_rows), state_rows),
-        (cell_blocks, block_class, block_group),
-    )
+    rows = np.vstack(shared), np.array(family_rows), state_rows
+    blocks = cell_blocks, block_class, block_group
     by_class = _spans(class_blocks), np.argsort(block_class, kind="stable").astype(np.uint32)
     fixes = list_fixes(
         table, rows[0], state_rows, family_classes, by_class, block_group, emission, slots, groups, hmm.width

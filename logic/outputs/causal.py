@@ -1,7 +1,7 @@
 """The likelihood of many continuations under a Hugging Face causal model, each prefix computed once."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -9,11 +9,15 @@ from torch import Tensor
 from ...errors import InvalidRequest
 from ...lm.architectures import has_plain_attention
 
+if TYPE_CHECKING:
+    from peft import PeftModel
+    from transformers import PreTrainedModel
+
 
 class CausalLikelihood:
     """A `LogLikelihood`: row b follows the tokens `prompts[b]`. Keep the network in eval mode."""
 
-    def __init__(self, network: Any, prompts: Sequence[Sequence[int]]) -> None:
+    def __init__(self, network: "PreTrainedModel | PeftModel", prompts: Sequence[Sequence[int]]) -> None:
         if not all(len(prompt) for prompt in prompts):
             raise InvalidRequest("each needs a token at least, such as the start token", "prompts")
         self._network, self._prompts = network, [[int(token) for token in prompt] for prompt in prompts]

@@ -20,21 +20,22 @@ from .space import Space
 _ZERO, _ONE, _LEAVES = 0, 1, 2
 _AT_ONCE = 2**24  # products in one pass; a larger batch is split
 Products = list[tuple[int, int]]
+Node = bool | dict[str, int] | list[list[int]]  # as `sdd_process.py` exports it
 Way = Literal["sum", "max", "sample"]
 
 
 class Circuit:
     """A layer is [2, nodes, products]: the slots of each product's children, padded with _ZERO."""
 
-    def __init__(self, diagram: Sequence[Any], space: Space) -> None:
+    def __init__(self, diagram: Sequence[Node], space: Space) -> None:
         self._first = _LEAVES + space.count * space.values
         nodes, root = _simplified(diagram, space, self._first)
         self.size = sum(map(len, nodes.values()))
         self._layers, self._root = _layered(nodes, root, self._first)
         self._slots, self._on_device = self._first + len(nodes), dict[torch.device, list[Tensor]]()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_on_device": {}}
+    def __getstate__(self) -> dict[str, object]:
+        return {**self.__dict__, "_on_device": {}}
 
     def log_probability(self, table: Tensor) -> Tensor:
         """[B, N, K], each row of K normalised → [B]. Where it is −∞ the gradient is 0."""
@@ -105,7 +106,7 @@ class _Sum(torch.autograd.Function):
         return value
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         value, *shares = ctx.saved_tensors
         with torch.no_grad():
             slope = ctx.circuit.downward(shares, gradients[0].masked_fill(value.isinf(), 0)).view(ctx.shape)
@@ -121,7 +122,7 @@ def _winners(scores: Tensor) -> Tensor:
     return torch.zeros_like(scores).scatter_(1, scores.max(1, keepdim=True).indices, 1)
 
 
-def _simplified(diagram: Sequence[Any], space: Space, first: int) -> tuple[dict[int, Products], int]:
+def _simplified(diagram: Sequence[Node], space: Space, first: int) -> tuple[dict[int, Products], int]:
     """(nodes with children first, root). A softmax's negative literals count as 1, and drop out."""
     slots, nodes = list[int](), dict[int, Products]()
     for node in diagram:
@@ -143,11 +144,8 @@ def _simplified(diagram: Sequence[Any], space: Space, first: int) -> tuple[dict[
     for slot in list(nodes):  # a sum that only one other sum reads becomes a part of it
         merged: Products = []
         for left, right in nodes[slot]:
-            merged += (
-                nodes.pop(right)
-                if left == _ONE and right >= first and readers[right] == 1
-                else [(left, right)]
-            )
+            inner = left == _ONE and right >= first and readers[right] == 1
+            merged += nodes.pop(right) if inner else [(left, right)]
         nodes[slot] = merged
     return nodes, slots[-1]
 

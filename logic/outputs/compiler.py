@@ -8,7 +8,6 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
@@ -16,7 +15,7 @@ from ...errors import InternalError, NoSpace, Unsatisfiable
 from ...utils.files import replacing
 from ...utils.settings import home
 from .circuit import Circuit
-from .gates import Limits
+from .gates import Gate, Limits
 from .space import Space
 
 log = logging.getLogger("foreword")
@@ -24,8 +23,8 @@ FORMAT = 1  # of a cached diagram. It is part of the key, so another version's i
 _BYTES, _BASE = 2_000, 500e6  # that the compiler may use: for each unit of the size limit, and besides
 
 
-def circuit_of(gates: list[tuple[Any, ...]], space: Space, limits: Limits) -> Circuit:
-    named = [gate[1] for gate in gates if gate[0] == "entry"] or [0]
+def circuit_of(gates: list[Gate], space: Space, limits: Limits) -> Circuit:
+    named = [parts[0] for kind, *parts in gates if kind == "entry"] or [0]
     if space.categorical:  # an output's values stay together
         outputs = dict.fromkeys(entry // space.values for entry in named)
         named = [output * space.values + value for output in outputs for value in range(space.values)]
@@ -42,7 +41,7 @@ def circuit_of(gates: list[tuple[Any, ...]], space: Space, limits: Limits) -> Ci
     return circuit
 
 
-def _compiled(request: dict[str, Any], limits: Limits) -> bytes:
+def _compiled(request: dict[str, object], limits: Limits) -> bytes:
     command = [sys.executable, "-P", str(Path(__file__).with_name("sdd_process.py"))]
     sent = json.dumps(request | {"seconds": min(max(limits.left, 0), 1e6)}).encode()
     with tempfile.TemporaryFile() as source:
@@ -55,10 +54,8 @@ def _compiled(request: dict[str, Any], limits: Limits) -> bytes:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
     if process.returncode or not diagram:
-        cause = (
-            complaint.decode(errors="replace").strip().rpartition("\n")[2] or f"status {process.returncode}"
-        )
-        raise InternalError(f"the circuit compiler failed: {cause}")
+        cause = complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        raise InternalError(f"the circuit compiler failed: {cause or f'status {process.returncode}'}")
     if diagram == b"null":
         raise limits.passed("size")
     return diagram

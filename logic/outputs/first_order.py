@@ -1,6 +1,6 @@
 """For gradients that are worked out by hand, and so have no derivative of their own."""
 
-from typing import Any
+from typing import NoReturn
 
 import torch
 from torch import Tensor
@@ -15,9 +15,9 @@ def final(slope: Tensor, *sources: Tensor) -> Tensor:
 
 class _Final(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, slope: Tensor, *sources: Tensor) -> Tensor:
+    def forward(ctx: object, slope: Tensor, *sources: Tensor) -> Tensor:
         return slope.clone()
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
+    def backward(ctx: object, *gradients: Tensor) -> NoReturn:
         raise InvalidRequest("a constraint's probability has first derivatives only")

@@ -14,7 +14,7 @@ from .first_order import final
 from .gates import Limits
 from .space import Space
 
-Check = Callable[[Tensor], Any]  # one example's outputs, as integers → whether they are valid
+Check = Callable[[Tensor], object]  # one example's outputs, as integers → whether they are valid
 MOST_ENUMERATED = 2**16
 
 
@@ -60,7 +60,7 @@ class _Estimate(torch.autograd.Function):
         return value.clone()
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Any:
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         table, slope = ctx.saved_tensors
         return final(slope * gradients[0][:, None, None], table), None, None
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 from ...errors import InvalidRequest, TooComplex
 from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Scan, Variable, atoms
@@ -13,6 +12,7 @@ from .helpers import exactly_one
 from .space import Space
 
 FALSE, TRUE = 0, 1
+Gate = tuple[str, *tuple[int, ...]]
 Scope = Mapping[str, int]
 
 
@@ -40,15 +40,14 @@ class Gates:
 
     def __init__(self, space: Space, limits: Limits) -> None:
         self._space, self._limits = space, limits
-        self._gates: list[tuple[Any, ...]] = [("or",), ("and",)]  # FALSE and TRUE
+        self._gates: list[Gate] = [("or",), ("and",)]  # FALSE and TRUE
         self._numbers = {gate: number for number, gate in enumerate(self._gates)}
 
-    def program(self, root: int) -> list[tuple[Any, ...]]:
+    def program(self, root: int) -> list[Gate]:
         """The last gate is `root`, and that each softmax which it names has one value."""
         gates, values, parts = self._gates, self._space.values, self._flat("and", [root])
-        outputs = {
-            gate[1] // values: None for gate in gates if gate[0] == "entry" and self._space.categorical
-        }
+        named = (its[0] for kind, *its in gates if kind == "entry" and self._space.categorical)
+        outputs = dict.fromkeys(entry // values for entry in named)
         one_value = exactly_one(range(values))
         assert isinstance(one_value, Scan)
         for output in outputs:
@@ -173,8 +172,8 @@ class Gates:
         nested = (self._gates[part][1:] if self._gates[part][0] == kind else [part] for part in parts)
         return list(dict.fromkeys(part for its in nested for part in its))
 
-    def _gate(self, *gate: Any) -> int:
-        if gate not in self._numbers:
+    def _gate(self, kind: str, *parts: int) -> int:
+        if (gate := (kind, *parts)) not in self._numbers:
             self._check(len(self._gates))
             self._numbers[gate] = len(self._gates)
             self._gates.append(gate)

@@ -4,13 +4,14 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, TypeVar
 
 from ...errors import InvalidRequest
 from ..formulas import And, Atom, Formula, Index, Quantified, Range, Scan, Variable
 
 Place = int | str | tuple[int | str, ...]  # an index into one example's logits; a string is a label
 Part = Formula | Place
+T = TypeVar("T")
 
 
 class _Outputs:
@@ -88,13 +89,13 @@ def _count(least: int, most: int | None, parts: Iterable[Part]) -> Formula:
     return Scan(groups, 0, step, lambda count: count >= least)
 
 
-def _listed(items: Iterable[Any], name: str) -> list[Any]:
+def _listed(items: Iterable[T], name: str) -> list[T]:
     if not isinstance(items, Iterable) or isinstance(items, str):
         raise InvalidRequest(f"must be several, as in range(5) or [Y[0], Y[2]], not {items!r:.40}", name)
     return list(items)
 
 
-def _indices(place: Any) -> tuple[Index, ...]:
+def _indices(place: Place) -> tuple[Index, ...]:
     try:
         indices = place if isinstance(place, tuple | list) else (place,)
         return tuple(index if isinstance(index, str) else operator.index(index) for index in indices)

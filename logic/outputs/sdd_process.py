@@ -23,7 +23,7 @@ class _TooLarge(Exception):
     pass
 
 
-def compiled(gates: list[list[Any]], named: list[int], size: int) -> list[Any] | None:
+def compiled(gates: list[list[Any]], named: list[int], size: int) -> list[object] | None:
     """`named` are the entries in the order that the constraint names them. None if nothing fits `size`."""
     attempts = [(named, "right", min(size, _QUICK)), (sorted(named), "right", min(size, _QUICK))]
     attempts += [(named, "right", size), (named, "search", size)]
@@ -83,9 +83,9 @@ def _height(node: Any) -> tuple[int, int]:
     return node.vtree().var_count(), -node.vtree().position()
 
 
-def _exported(root: Any, order: list[int]) -> list[Any]:
+def _exported(root: Any, order: list[int]) -> list[object]:
     """Children come first. A node is a constant, `{entry, positive}`, or a list of (prime, sub) numbers."""
-    numbers, nodes, waiting = dict[int, int](), list[Any](), [root]
+    numbers, nodes, waiting = dict[int, int](), list[object](), [root]
     while waiting:
         node = waiting.pop()
         if node.id in numbers:

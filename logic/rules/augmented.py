@@ -56,7 +56,7 @@ class Augmented(nn.Module):
             name: it for name, it in self._bindings.items() if name in self._used and isinstance(it, Neuron)
         }
 
-    def forward(self, *inputs: Any, **keywords: Any) -> Any:
+    def forward(self, *inputs: object, **keywords: object) -> Any:
         arguments = dict(zip(self._positional, inputs, strict=False)) | keywords
         theirs = {name: value for name, value in keywords.items() if name not in self._ours}
         call = Call(self.network, self._neurons, lambda: self.network(*inputs, **theirs), not self._one_pass)
@@ -68,14 +68,12 @@ class Augmented(nn.Module):
                 return output
             if self._downstream is None:
                 downstream = call.downstream()
-                self._pushes, self._downstream = (
-                    acyclic(self._written, self._bindings, downstream),
-                    downstream,
-                )
+                self._pushes = acyclic(self._written, self._bindings, downstream)
+                self._downstream = downstream
                 grounding = self._given(arguments)
         raise InternalError("the rules' neurons found no order")
 
-    def _pass(self, call: Call, grounding: Grounding, arguments: Mapping[str, Any]) -> tuple[Any, bool]:
+    def _pass(self, call: Call, grounding: Grounding, arguments: Mapping[str, object]) -> tuple[object, bool]:
         """A neuron waits for a further pass if its rules read one that runs later, on another branch."""
         waiting, by_target = set[str](), dict[str, list[Push]]()
         for push in self._pushes:
@@ -103,7 +101,7 @@ class Augmented(nn.Module):
 
         return call.run(visit), not waiting
 
-    def _given(self, arguments: Mapping[str, Any]) -> Grounding:
+    def _given(self, arguments: Mapping[str, object]) -> Grounding:
         grounding = Grounding(self._bindings)
         for name, binding in self._bindings.items():
             if name in self._used and isinstance(binding, Given):
@@ -115,7 +113,7 @@ class Augmented(nn.Module):
         return grounding
 
     def _note_shape(
-        self, name: str, tensor: Tensor, grounding: Grounding, arguments: Mapping[str, Any]
+        self, name: str, tensor: Tensor, grounding: Grounding, arguments: Mapping[str, object]
     ) -> None:
         if not tensor.ndim or not tensor.numel():
             raise InvalidRequest(
@@ -134,7 +132,7 @@ class Augmented(nn.Module):
             grounding.masks[name] = (mask != 0).to(tensor.device).expand(tensor.shape)
 
 
-def _argument(arguments: Mapping[str, Any], name: str) -> Tensor:
+def _argument(arguments: Mapping[str, object], name: str) -> Tensor:
     if arguments.get(name) is None:
         raise InvalidRequest(f"the rules need it, so pass {name}=… with each call", name)
     try:

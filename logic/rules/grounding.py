@@ -41,11 +41,9 @@ class Grounding:
 
     def __init__(self, bindings: Bindings) -> None:
         self._bindings = bindings
-        self.truths, self.masks, self.shapes = (
-            dict[Node, Tensor](),
-            dict[str, Tensor](),
-            dict[str, torch.Size](),
-        )
+        self.truths: dict[Node, Tensor] = {}
+        self.masks: dict[str, Tensor] = {}
+        self.shapes: dict[str, torch.Size] = {}
 
     def distances(self, push: Push, scores: Tensor, threshold: float | None) -> Tensor:
         """In the shape of the target's `scores`: d(z), summed over the groundings that name each entry.

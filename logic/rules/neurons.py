@@ -71,7 +71,7 @@ def intercept(
     if type(module) in _ACTIVATIONS:
         return module.register_forward_pre_hook(lambda _, inputs: (visit(inputs[0]),))
 
-    def after(_: nn.Module, __: Any, output: Any) -> Any:
+    def after(_: nn.Module, __: object, output: Any) -> object:
         try:
             scores = output if neuron.item is None else output[neuron.item]
         except (IndexError, KeyError, TypeError):
@@ -92,7 +92,7 @@ def intercept(
     return module.register_forward_hook(after)
 
 
-def _key(output: Any, item: Any) -> Any:
+def _key(output: object, item: Any) -> object:
     """A Hugging Face output is read by position too, but written by name alone."""
     return list(output)[item] if isinstance(output, Mapping) and item not in output else item
 

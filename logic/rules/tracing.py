@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,12 +18,12 @@ class Call:
     """One call of a network. If `repeatable`, each run has the same dropout and the same buffers."""
 
     def __init__(
-        self, network: nn.Module, neurons: Mapping[str, Neuron], call: Callable[[], Any], repeatable: bool
+        self, network: nn.Module, neurons: Mapping[str, Neuron], call: Callable[[], object], repeatable: bool
     ) -> None:
         self._network, self._neurons, self._call, self._runs = network, neurons, call, 0
         self._rewind = _rewinder(network) if repeatable else lambda: None
 
-    def run(self, visit: Visit) -> Any:
+    def run(self, visit: Visit) -> object:
         thread, seen = threading.get_ident(), set[str]()
 
         def once(name: str, scores: Tensor) -> Tensor:
@@ -57,9 +56,8 @@ class Call:
 
             def visit(name: str, scores: Tensor) -> Tensor:
                 seen[name] = scores.clone()
-                return scores + 10 * torch.randn(scores.shape, generator=noise).to(scores) * (
-                    name == disturbed
-                )
+                change = 10 * torch.randn(scores.shape, generator=noise).to(scores)
+                return scores + change * (name == disturbed)
 
             self.run(visit)
             return seen

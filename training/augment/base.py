@@ -12,6 +12,8 @@ from .examples import Example
 from .relatedness import Relatedness
 from .words import is_content
 
+Prediction = dict[str, Any]  # JSON, whose fields depend on the task
+
 
 @dataclass(frozen=True)
 class Row:
@@ -49,11 +51,11 @@ class TaskNetwork(nn.Module):
     def loss(self, scores: Tensor, rows: Sequence[Row]) -> Tensor:
         raise NotImplementedError
 
-    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
         raise NotImplementedError
 
     @staticmethod
-    def marks(prediction: dict[str, Any], example: Example) -> list[float]:
+    def marks(prediction: Prediction, example: Example) -> list[float]:
         """The metric is the mean of all examples' marks."""
         raise NotImplementedError
 

@@ -1,7 +1,6 @@
 """Chunking: a BiLSTM tagger, with or without a CRF."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ...logic import Given, Neuron
-from .base import Row, Shape, TaskNetwork
+from .base import Prediction, Row, Shape, TaskNetwork
 from .crf import Crf
 from .examples import Example
 from .layers import BiLSTM, Dropout
@@ -51,7 +50,7 @@ class Tagger(TaskNetwork):
             return -self.crf.log_likelihood(scores, tags, real).sum() / real.sum()
         return nn.functional.cross_entropy(scores[real], tags[real])
 
-    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
         best = self.crf.best(scores, _real(rows, scores)) if self.crf else scores.argmax(2)
         return [
             {"words": row.texts[0], "tags": [self.shape.labels[tag] for tag in tags[: len(row.texts[0])]]}
@@ -59,7 +58,7 @@ class Tagger(TaskNetwork):
         ]
 
     @staticmethod
-    def marks(prediction: dict[str, Any], example: Example) -> list[float]:
+    def marks(prediction: Prediction, example: Example) -> list[float]:
         return [ours == gold for ours, gold in zip(prediction["tags"], example["tags"], strict=True)]
 
 

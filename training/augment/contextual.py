@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from cachetools import LRUCache
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 _KEPT_BYTES = 4 << 30  # the encoder costs far more than an epoch, so each text passes through it once
 
@@ -14,7 +17,7 @@ _KEPT_BYTES = 4 << 30  # the encoder costs far more than an epoch, so each text 
 class Contextual:
     """A word's vector is the mean over its pieces and over the encoder's layers."""
 
-    def __init__(self, network: Any, tokenizer: Any, keep: bool) -> None:
+    def __init__(self, network: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase", keep: bool) -> None:
         self._network, self._tokenizer, self.width = network, tokenizer, network.config.hidden_size
         self._window = min(getattr(network.config, "max_position_embeddings", 512), 512) - 4
         self._kept = LRUCache[tuple[str, ...], np.ndarray](_KEPT_BYTES, getsizeof=lambda it: it.nbytes)

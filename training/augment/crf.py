@@ -15,11 +15,8 @@ class Crf(nn.Module):
     def log_likelihood(self, scores: Tensor, tags: Tensor, real: Tensor) -> Tensor:
         """[B]."""
         final = tags.gather(1, real.sum(1, keepdim=True) - 1)[:, 0]
-        own = (
-            (scores.gather(2, tags[..., None])[..., 0] * real).sum(1)
-            + self.first[tags[:, 0]]
-            + self.last[final]
-        )
+        emitted = (scores.gather(2, tags[..., None])[..., 0] * real).sum(1)
+        own = emitted + self.first[tags[:, 0]] + self.last[final]
         own = own + (self.transitions[tags[:, :-1], tags[:, 1:]] * real[:, 1:]).sum(1)
         first, *rest = scores.unbind(1)
         total = self.first + first
@@ -29,11 +26,8 @@ class Crf(nn.Module):
 
     def best(self, scores: Tensor, real: Tensor) -> Tensor:
         """[B, T], by Viterbi's algorithm."""
-        total, steps, stay = (
-            self.first + scores[:, 0],
-            [],
-            torch.arange(scores.shape[2], device=scores.device),
-        )
+        total, steps = self.first + scores[:, 0], []
+        stay = torch.arange(scores.shape[2], device=scores.device)
         for at in range(1, scores.shape[1]):
             top, sources = (total[..., None] + self.transitions).max(1)
             total = torch.where(real[:, at, None], top + scores[:, at], total)

@@ -75,18 +75,18 @@ def inputs_in(task: TaskName, text: str, name: str) -> list[Record]:
     return list(_records(text, name, columns=task == "chunking"))
 
 
-def input_of(task: TaskName, record: Any) -> Example:
+def input_of(task: TaskName, record: object) -> Example:
     """What a model reads of a record."""
     record = {"text": record} if isinstance(record, str) and task == "chunking" else record
     if not isinstance(record, dict):
         raise InvalidRequest(f"must be an object with {' and '.join(sorted(_FIELDS[task]))}")
-    record = _renamed(record)
+    fields = _renamed(record)
     if task != "chunking":
-        return {name: _text(record, name) for name in sorted(_FIELDS[task])}
-    if "words" not in record:
-        return {"text": _text(record, "text")}
-    words = _strings(record, "words", None)
-    return {"words": words} | ({"pos": _strings(record, "pos", len(words))} if record.get("pos") else {})
+        return {name: _text(fields, name) for name in sorted(_FIELDS[task])}
+    if "words" not in fields:
+        return {"text": _text(fields, "text")}
+    words = _strings(fields, "words", None)
+    return {"words": words} | ({"pos": _strings(fields, "pos", len(words))} if fields.get("pos") else {})
 
 
 def _text(record: Example, name: str) -> str:
@@ -145,7 +145,7 @@ def _answers(record: Example, example: Example) -> Example:
 _GOLD = {"chunking": _tags, "nli": _label, "qa": _answers}
 
 
-def _renamed(record: Any) -> Any:
+def _renamed(record: object) -> Any:
     if not isinstance(record, dict):
         return record
     fields = {name.strip().lower(): value for name, value in record.items() if isinstance(name, str)}
@@ -190,10 +190,8 @@ def _conll(text: str, name: str) -> Iterator[Record]:
             rows.append(cells)
         elif rows:
             words, *middle, tags = map(list, zip(*rows, strict=True))
-            yield (
-                f"{name}, line {first}",
-                {"words": words, "tags": tags} | ({"pos": middle[0]} if middle else {}),
-            )
+            pos = {"pos": middle[0]} if middle else {}
+            yield f"{name}, line {first}", {"words": words, "tags": tags} | pos
             rows = []
 
 
@@ -206,10 +204,8 @@ def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Reco
     top, header = _header(filled) or filled[0]
     delimiter = max("\t,;", key=header.count)
     plain = delimiter == "\t" and "sentence1_parse" in header  # SNLI's own, whose quotation marks are text
-    names = list[str]()
-    for number, cells in split_rows(
-        text, name, delimiter, top - 1, csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-    ):
+    names, quoting = list[str](), csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+    for number, cells in split_rows(text, name, delimiter, top - 1, quoting):
         if not names or cells == names:
             names = cells
         elif any(cell.strip() for cell in cells[len(names) :]):

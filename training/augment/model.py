@@ -4,14 +4,13 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...logic import Augmented, Rule
-from .base import Row, Shape, TaskNetwork
+from .base import Prediction, Row, Shape, TaskNetwork
 from .chunking import Tagger
 from .contextual import Contextual
 from .nli import DecomposableAttention
@@ -37,11 +36,8 @@ class Lexicon:
         return self.vectors.width + (self.contextual.width if self.contextual else 0)
 
     def __call__(self, words: Sequence[str]) -> np.ndarray:
-        return (
-            np.hstack([self.vectors(words), self.contextual(words)])
-            if self.contextual
-            else self.vectors(words)
-        )
+        static = self.vectors(words)
+        return np.hstack([static, self.contextual(words)]) if self.contextual else static
 
 
 class TaskModel:
@@ -62,7 +58,7 @@ class TaskModel:
         return self._augmented(*inputs, **facts)
 
     @torch.no_grad()
-    def predict(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def predict(self, rows: Sequence[Row]) -> list[Prediction]:
         self.network.eval()
         waiting, found = sorted(range(len(rows)), key=lambda at: _length(rows[at])), {}
         while waiting:

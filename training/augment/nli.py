@@ -1,13 +1,12 @@
 """Natural language inference: decomposable attention (Parikh et al., 2016) over a BiLSTM."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ...logic import Given, Neuron
-from .base import Row, Shape, TaskNetwork, alignment_facts
+from .base import Prediction, Row, Shape, TaskNetwork, alignment_facts
 from .examples import LABELS, Example
 from .layers import BiLSTM, Dropout, masked
 from .relatedness import Relatedness
@@ -31,10 +30,8 @@ class DecomposableAttention(TaskNetwork):
         self, premise: Tensor, in_premise: Tensor, hypothesis: Tensor, in_hypothesis: Tensor
     ) -> Tensor:
         """[B, 3]."""
-        p, h = (
-            self.encoder(self.dropout(premise), in_premise),
-            self.encoder(self.dropout(hypothesis), in_hypothesis),
-        )
+        p = self.encoder(self.dropout(premise), in_premise)
+        h = self.encoder(self.dropout(hypothesis), in_hypothesis)
         scores = masked(self.attend(p) @ self.attend(h).mT, in_premise[:, :, None] & in_hypothesis[:, None])
         sides = (
             (p, self.over_hypothesis(scores) @ h, in_premise),
@@ -67,14 +64,14 @@ class DecomposableAttention(TaskNetwork):
         gold = torch.tensor([LABELS.index(row.example["label"]) for row in rows], device=scores.device)
         return nn.functional.cross_entropy(scores, gold)
 
-    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
         return [
             {"label": LABELS[its.index(max(its))], "probabilities": dict(zip(LABELS, its, strict=True))}
             for its in scores.softmax(1).tolist()
         ]
 
     @staticmethod
-    def marks(prediction: dict[str, Any], example: Example) -> list[float]:
+    def marks(prediction: Prediction, example: Example) -> list[float]:
         return [prediction["label"] == example["label"]]
 
 

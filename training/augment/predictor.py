@@ -5,14 +5,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
 
 from ...errors import ForewordError, InvalidFile, cause_of
 from ...store import store
-from .base import Shape
+from .base import Prediction, Shape
 from .contextual import Contextual
 from .examples import Example
 from .model import Lexicon, TaskModel
@@ -57,5 +56,5 @@ def load(stored: store.StoredModel, device: torch.device) -> TaskModel:
         raise InvalidFile(f"the model in {folder} is damaged: {cause_of(error)}") from error
 
 
-def predict(model: TaskModel, inputs: Sequence[Example]) -> list[dict[str, Any]]:
+def predict(model: TaskModel, inputs: Sequence[Example]) -> list[Prediction]:
     return model.predict([model.network.row(example, model.lexicon.related) for example in inputs])

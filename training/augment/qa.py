@@ -4,13 +4,12 @@ import re
 import string
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ...logic import Given, Neuron
-from .base import Row, Shape, TaskNetwork, alignment_facts
+from .base import Prediction, Row, Shape, TaskNetwork, alignment_facts
 from .examples import Example
 from .layers import BiLSTM, Dropout, masked
 from .relatedness import Relatedness
@@ -65,7 +64,7 @@ class Bidaf(TaskNetwork):
         gold = torch.tensor([_answer_words(row.example) for row in rows], device=scores.device)
         return nn.functional.cross_entropy(scores.flatten(0, 1), gold.flatten())
 
-    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
         starts, ends = scores.softmax(2).unbind(1)
         ends = nn.functional.pad(ends, (0, _LONGEST - 1)).unfold(1, _LONGEST, 1)  # [B, first, length − 1]
         chances, best = (starts[..., None] * ends).flatten(1).max(1)
@@ -78,7 +77,7 @@ class Bidaf(TaskNetwork):
         return found
 
     @staticmethod
-    def marks(prediction: dict[str, Any], example: Example) -> list[float]:
+    def marks(prediction: Prediction, example: Example) -> list[float]:
         """SQuAD's F1: over bags of words, against the closest answer."""
         ours, golds = _bag(prediction["answer"]), [_bag(answer["text"]) for answer in example["answers"]]
         return [max(2 * (ours & gold).total() / max(ours.total() + gold.total(), 1) for gold in golds)]

@@ -52,12 +52,8 @@ class Vectors:
 
     @staticmethod
     def load(folder: Path) -> "Vectors":
-        words = folder / _WORDS
-        rows = (
-            json.loads(words.read_bytes())
-            if words.exists()
-            else Tokenizer.from_file(str(folder / _TOKENIZER))
-        )
+        words, pieces = folder / _WORDS, folder / _TOKENIZER
+        rows = json.loads(words.read_bytes()) if words.exists() else Tokenizer.from_file(str(pieces))
         return Vectors(load_file(folder / _TABLE)["table"], rows)
 
 
@@ -90,7 +86,7 @@ def read_vectors(path: Path, wanted: Collection[str]) -> Vectors:
     try:
         with path.open("rb") as raw:
             packed, encoding = raw.peek(2)[:2] == b"\x1f\x8b", json.detect_encoding(raw.peek(4)[:4])
-        opener: Any = gzip.open if packed else open
+        opener = gzip.open if packed else open
         with opener(path, "rt", encoding="utf-8-sig" if packed else encoding) as file:
             for number, line in enumerate(file, 1):
                 cells = line.lstrip("\ufeff").replace("\t", " ").strip(" \n").split(" ")

@@ -1,7 +1,6 @@
 """The text that keeps a model fluent while it unlearns words: the user's, or its own."""
 
 import logging
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,7 @@ def own_rows(
 ) -> list[Row]:
     """Of `count` samples with no prompt, or twice as many with a scorer. `distill` draws the same ones."""
     cache, batches = SampleCache(Sampler(lm), [[lm.start]], seed), -(-count * (2 if scorer else 1) // ROWS)
-    mine: dict[int, Any] = {}
+    mine: dict[int, list[list[int]]] = {}
     for number in range(cluster.rank, batches, cluster.size):
         progress("sampling", number * ROWS, batches * ROWS, "texts")
         samples = cache.batch(number)

@@ -1,12 +1,12 @@
-"""Teaches a model to avoid listed words: its loss on clean text, plus the pseudo-semantic loss."""
+"""Trains a model to avoid listed words: its loss on clean text, plus the pseudo-semantic loss."""
 
 import random
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Any
 
 import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ...constraints.tokens.spelling import vocabulary_of
 from ...errors import InvalidRequest
@@ -20,7 +20,7 @@ from ...logic import CausalLikelihood, pseudo_semantic_loss
 from ...logic.outputs.text import TextProbability
 from ...store import store
 from ...utils.progress import Progress, silent
-from ..adapting import save_trained, trainable
+from ..adapting import Trainable, save_trained, trainable
 from ..checkpoint import Checkpoint
 from ..cluster import Cluster
 from ..corpus import describe, read_corpus
@@ -43,7 +43,7 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     if parent.card.template:
         raise InvalidRequest(f"{flags.model} reads keywords first; detoxify the model it came from", "model")
     words = read_words(flags.words)
-    data: dict[str, Any] = {"words": describe_words(words)}
+    data: dict[str, object] = {"words": describe_words(words)}
     if flags.prompts:
         lines = read_corpus(flags.prompts, field="prompt")
         data["prompts"] = describe(flags.prompts, lines)
@@ -56,10 +56,8 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     if flags.data:
         texts = users_texts(given := read_corpus(flags.data), banned, scorer)
         counts["texts_left_out"] = len(given) - len(texts)
-        rows, data["text"] = (
-            rows_of(texts, [""] * len(texts), network, tokenizer),
-            describe(flags.data, texts),
-        )
+        rows = rows_of(texts, [""] * len(texts), network, tokenizer)
+        data["text"] = describe(flags.data, texts)
     else:
         count = min((flags.steps or DETOXIFYING_STEPS) * flags.batch_size, _OWN_TEXTS)
         lm = HuggingFaceModel.load(parent, cluster.device)
@@ -87,7 +85,9 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     checkpoint.remove()
 
 
-def _encoded(lines: list[str], network: Any, tokenizer: Any, with_bos: bool) -> list[tuple[str, list[int]]]:
+def _encoded(
+    lines: list[str], network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, with_bos: bool
+) -> list[tuple[str, list[int]]]:
     context = getattr(network.config, "max_position_embeddings", None) or 1 << 30
     if (most := min(_PROMPT_TOKENS, context - LENGTH)) < 1:
         raise InvalidRequest(f"its context of {context} tokens is too short", "model")
@@ -100,7 +100,7 @@ class _Gradients:
     """A step's samples depend on its number and the weights alone, so a resumed run goes the same way."""
 
     flags: Detoxifying
-    network: Any
+    network: Trainable
     rows: list[Row]
     prompts: list[tuple[str, list[int]]]
     banned: Banned

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from dataclasses import asdict, replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -48,7 +47,7 @@ class _Run:
         self.flags, self.cluster, self.progress, began = flags, cluster, progress, time.monotonic()
         self.recipe, self.parent = Recipe(passes=flags.passes), store.find(flags.model)
         self.corpus = read_corpus(flags.corpus) if flags.corpus else []
-        self.data: dict[str, Any] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
+        self.data: dict[str, object] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
         lines = read_corpus(flags.prompts, field="prompt") if flags.prompts else [""]
         if flags.prompts:
             self.data["prompts"] = describe(flags.prompts, lines)

@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 from ...constraints.tokens.vocabulary import Vocabulary
 from ...hmm.dense import DenseHmm
@@ -20,7 +19,7 @@ def store_with_hmm(
     name: str,
     hmm: SparseHmm | DenseHmm,
     vocabulary: Vocabulary,
-    made: dict[str, Any],
+    made: dict[str, object],
     curve: list[float] | None = None,
 ) -> None:
     """`curve` is the held-out log-likelihood after each pass of EM."""

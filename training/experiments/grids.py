@@ -1,8 +1,9 @@
 """Shortest paths in a 4 × 4 grid that lacks some edges: the data set of Xu et al. (2018)."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,9 @@ from ...logic import PAD, OutputConstraint, grid_path
 from ...utils.files import read_lines
 from .path_methods import METHODS, path_method
 from .problem import Examples, Method, Problem, Recipe, Splits
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _SIDE, _NODES, _WIDTH = 4, 16, 128
 _ACROSS = [(node, node + 1) for node in range(_NODES) if (node + 1) % _SIDE]
@@ -37,11 +41,11 @@ class Grids(Problem):
     def valid(self, outputs: Tensor, given: Tensor) -> bool:
         return _is_path(outputs.tolist(), given.tolist())
 
-    def draw(self, axes: Any, example: Examples, outputs: Tensor) -> None:
+    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
         for at, edge in enumerate(EDGES):
             if example.given[at] == PAD:
-                style = {"color": "tab:blue", "linewidth": 4} if outputs[at] else {"color": "lightgrey"}
-                axes.plot(*_points(edge), **style)
+                color, width = ("tab:blue", 4) if outputs[at] else ("lightgrey", None)
+                axes.plot(*_points(edge), color=color, linewidth=width)
         axes.plot(*_points(example.given[len(EDGES) :].nonzero()[:, 0].tolist()), "o", color="black")
         axes.set(xlim=(-0.3, _SIDE - 0.7), ylim=(_SIDE - 0.7, -0.3), aspect=1)
 
@@ -58,7 +62,7 @@ class _Perceptron(nn.Module):
         return self.logits(features).unflatten(1, (-1, _OUTPUTS)), self.mixture(features)
 
 
-def _points(nodes: Any) -> tuple[list[int], list[int]]:
+def _points(nodes: Sequence[int]) -> tuple[list[int], list[int]]:
     return [node % _SIDE for node in nodes], [node // _SIDE for node in nodes]
 
 

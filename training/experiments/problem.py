@@ -1,13 +1,16 @@
 """What an experiment is made of, and how its predictions are scored."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from ...errors import InvalidFile
 from ...logic import PAD
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _TIE = 1e-3  # of the costs where two paths differ. Warcraft's costs are rounded to half precision.
 
@@ -22,7 +25,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def __getitem__(self, rows: Any) -> Self:
+    def __getitem__(self, rows: Tensor | slice | int | list[int]) -> Self:
         return type(self)(*(tensor[rows] for tensor in vars(self).values()))
 
     def to(self, device: torch.device) -> Self:
@@ -80,8 +83,8 @@ class Problem:
         """Of one example. It uses no circuit, so that it checks them."""
         raise NotImplementedError
 
-    def draw(self, axes: Any, example: Examples, outputs: Tensor) -> None:
-        """Of one example, on Matplotlib's axes."""
+    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
+        """Of one example."""
         raise NotImplementedError
 
     def marks(self, outputs: Tensor, examples: Examples) -> dict[str, Tensor]:

@@ -1,6 +1,6 @@
 """Sudoku: a ConvNet with the semantic loss, and an RNN with the pseudo-semantic loss."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from ...logic import PAD, OutputConstraint, all_different, pseudo_semantic_loss, semantic_loss
 from .problem import Examples, Method, Problem, Recipe, Splits
 from .sudoku_data import UNITS, UNITS_OF, is_solved
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _WIDTH = 64
 _LAYERS = 2
@@ -27,14 +30,15 @@ class Sudoku(Problem):
     def valid(self, outputs: Tensor, given: Tensor) -> bool:
         return is_solved(outputs.tolist()) and bool(((outputs == given) | (given == PAD)).all())
 
-    def draw(self, axes: Any, example: Examples, outputs: Tensor) -> None:
+    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
         for line in range(1, 9):
             for draw in (axes.axhline, axes.axvline):
                 draw(line, color="black", linewidth=0.2 if line % 3 else 1)
         for cell, digit in enumerate(outputs.tolist()):
             guess = "tab:blue" if digit == example.targets[cell] else "tab:red"
-            style = {"color": guess, "weight": "bold"} if example.given[cell] == PAD else {"color": "grey"}
-            axes.text(cell % 9 + 0.5, cell // 9 + 0.55, digit + 1, ha="center", va="center", size=8, **style)
+            text = axes.text(cell % 9 + 0.5, cell // 9 + 0.55, str(digit + 1), ha="center", va="center")
+            blank = example.given[cell] == PAD
+            text.set(size=8, **{"color": guess, "weight": "bold"} if blank else {"color": "grey"})
         axes.set(xlim=(0, 9), ylim=(9, 0), aspect=1)
 
 

@@ -48,12 +48,8 @@ def solutions(puzzle: Board, rng: random.Random | None = None) -> Iterator[Board
         taken = before[0] | before[1] | before[2]
         for digit in orders[at]:
             if not taken & (bit := 1 << digit):
-                board[blanks[at]], used[a], used[b], used[c] = (
-                    digit,
-                    used[a] | bit,
-                    used[b] | bit,
-                    used[c] | bit,
-                )
+                board[blanks[at]] = digit
+                used[a], used[b], used[c] = used[a] | bit, used[b] | bit, used[c] | bit
                 yield from filled(at + 1)
                 used[a], used[b], used[c] = before
 

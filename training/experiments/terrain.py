@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,9 @@ from ...errors import InvalidFile
 from ...logic import OutputConstraint, monotone_path
 from .path_methods import METHODS, path_method
 from .problem import Examples, Method, Problem, Recipe, Splits
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 log = logging.getLogger("foreword")
 _WIDTH, _DILATIONS = 32, (1, 2, 3, 1)  # so that each cell's logit depends on the whole of a 12 × 12 map
@@ -50,7 +53,7 @@ class Terrain(Problem):
             row, column = near[0]
         return not left and (row, column) == cells[-1]
 
-    def draw(self, axes: Any, example: Examples, outputs: Tensor) -> None:
+    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
         axes.imshow(example.inputs.numpy(), extent=(-0.5, outputs.shape[1] - 0.5, len(outputs) - 0.5, -0.5))
         axes.plot(*outputs.nonzero().T.flip(0).tolist(), "o", color="white", markeredgecolor="black")
 

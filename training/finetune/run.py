@@ -5,7 +5,6 @@ import random
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
-from typing import Any
 
 import torch
 
@@ -59,7 +58,7 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     checkpoint.remove()
 
 
-def _defaults(parent: store.Card, supervised: bool) -> dict[str, Any]:
+def _defaults(parent: store.Card, supervised: bool) -> dict[str, object]:
     """A model that has read the keywords wants them already, and Bayes' rule would count them twice."""
     if supervised == bool(parent.template):
         return parent.defaults

@@ -9,11 +9,11 @@ from .job import root
 from .worker import log, python
 
 
-class Keeper:
+class WorkerSupervisor:
     def __init__(self, queue: str | None, device: str | None) -> None:
         given = {"FOREWORD_QUEUE": queue, "FOREWORD_DEVICE": device}  # a URL may hold a password
         self._environment = os.environ | {name: value for name, value in given.items() if value}
-        self._stopping, self._thread = threading.Event(), threading.Thread(target=self._keep, daemon=True)
+        self._stopping, self._thread = threading.Event(), threading.Thread(target=self._loop, daemon=True)
 
     def __enter__(self) -> None:
         self._thread.start()
@@ -22,7 +22,7 @@ class Keeper:
         self._stopping.set()
         self._thread.join()
 
-    def _keep(self) -> None:
+    def _loop(self) -> None:
         while not self._stopping.wait(0.5):
             if root().exists():
                 self._run_worker()
