@@ -1,4 +1,8 @@
-"""The source's modules import each other in no circle, whether at the top, late, or only for types."""
+"""The source's modules import each other in no circle, whether at the top, late, or only for types.
+
+One exception: the constraint language is recursive, since a constraint holds, parses and compiles others. So
+between the modules of `constraints/`, only the imports that run as a module loads are counted.
+"""
 
 import ast
 from graphlib import CycleError, TopologicalSorter
@@ -7,6 +11,8 @@ from pathlib import Path
 
 import foreword
 import pytest
+
+LANGUAGE = "foreword.constraints."
 
 
 def sources(root):
@@ -24,12 +30,15 @@ def import_graph(root):
     files, graph = sources(root), {}
     for module, file in files.items():
         package, found = module if file.stem == "__init__" else module.rpartition(".")[0], set()
-        for node in ast.walk(ast.parse(file.read_bytes())):
+        for node in ast.walk(tree := ast.parse(file.read_bytes())):
+            names = set()
             if isinstance(node, ast.Import):
-                found |= {alias.name for alias in node.names}
+                names = {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 base = resolve_name("." * node.level + (node.module or ""), package)
-                found |= {name if (name := f"{base}.{it.name}") in files else base for it in node.names}
+                names = {name if (name := f"{base}.{it.name}") in files else base for it in node.names}
+            recursive = module.startswith(LANGUAGE) and node not in tree.body
+            found |= {name for name in names if not (recursive and name.startswith(LANGUAGE))}
         graph[module] = found & files.keys()
     return graph
 
@@ -65,3 +74,12 @@ def test_a_circle_is_found_however_it_is_written(tmp_path, back):
     assert not circle_in(import_graph(tmp_path))
     (tmp_path / "part" / "b.py").write_text(back)
     assert set(circle_in(import_graph(tmp_path))) == {"foreword.part.a", "foreword.part.b"}
+
+
+def test_the_constraint_language_may_recur_only_through_late_imports(tmp_path):
+    (folder := tmp_path / "constraints").mkdir()
+    for name, text in {"__init__": "", "a": "from . import b", "b": "def f():\n    from . import a"}.items():
+        (folder / f"{name}.py").write_text(text)
+    assert not circle_in(import_graph(tmp_path))
+    (folder / "b.py").write_text("from . import a")
+    assert circle_in(import_graph(tmp_path))
