@@ -4,12 +4,16 @@ import itertools
 import sys
 import unicodedata
 from functools import lru_cache
+from typing import TYPE_CHECKING, Literal
 
 import regex
 
 from ..utils.caches import bounded
-from .tree import Ban, Keyword, PartOfSpeech
 
+if TYPE_CHECKING:
+    from .kinds.keywords import Keyword
+
+PartOfSpeech = Literal["noun", "verb", "adjective"]
 APOSTROPHES = "'’"
 UNSPACED = regex.compile(
     r"[\p{L}&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]]",
@@ -19,22 +23,22 @@ _TAGS = {"noun": "NOUN", "verb": "VERB", "adjective": "ADJ"}
 
 
 @bounded(16, size=lambda forms: 640 + 2 * sum(map(sys.getsizeof, forms)))
-def spellings(keyword: Keyword) -> tuple[str, ...]:
+def spellings(keyword: "Keyword") -> tuple[str, ...]:
     """Compare these with text in which each character is put through `fold`."""
     forms = list(keyword.texts)
     if keyword.inflect:
         forms += [form for text in keyword.texts for form in _inflected(text, keyword.pos)]
-    if isinstance(keyword, Ban):
+    if keyword.role == "ban":
         forms = [order for form in forms for order in _mark_orders(" ".join(form.split()))]
     elif keyword.case == "auto":
         forms += [form[0].upper() + form[1:] for form in forms if form.islower()]
-    ban, any_case = isinstance(keyword, Ban), ignores_case(keyword)
+    ban, any_case = keyword.role == "ban", ignores_case(keyword)
     folded = ("".join([fold(char, ban, any_case) for char in form]) for form in dict.fromkeys(forms))
     return tuple(dict.fromkeys(folded))
 
 
-def ignores_case(keyword: Keyword) -> bool:
-    return keyword.case == "any" or (keyword.case == "auto" and isinstance(keyword, Ban))
+def ignores_case(keyword: "Keyword") -> bool:
+    return keyword.case == "any" or (keyword.case == "auto" and keyword.role == "ban")
 
 
 @lru_cache(maxsize=8_192)

@@ -1,20 +1,87 @@
-"""A constraint as a tree: what is asked, apart from how it is compiled or checked."""
+"""A constraint as a tree, and the interface that each kind in `kinds/` implements."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-Case = Literal["auto", "exact", "any"]
-PartOfSpeech = Literal["noun", "verb", "adjective"]
-Unit = Literal["words", "sentences", "characters"]
+from ..utils.schemas import Schema
 
-ABBREVIATIONS = ("Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.", "vs.", "e.g.", "i.e.")  # they end no sentence
-CLOSERS = "\"'”’»)]}"  # may follow a sentence's last stop
+if TYPE_CHECKING:
+    from .automata.dfa import Dfa
+    from .checker import Completion
+    from .parse import Scope
+
+# A keyword stays met once it is written, and an order relates keywords. A ban is met until it is broken.
+# An ending is undone by whatever follows it. Anything else is a shape, which is right for any kind.
+Role = Literal["keyword", "order", "ban", "ending", "shape"]
+Started = tuple["Dfa", int]  # an automaton and the state in which the completion starts
+Named = list[tuple[str, "Constraint"]]
+
+
+class JsonField(NamedTuple):
+    name: str
+    schema: Schema | None = None  # for OpenAPI; left out, it follows from `annotation`
+    description: str | None = None
+    annotation: object = Any  # pydantic checks this before `read` sees the value
+    entries: tuple[int, str] | None = None  # for a list with a part for each entry: its limit, and of what
+    definitions: Callable[[], dict[str, Schema]] = dict  # the schemas that `schema` refers to
+
+
+class Hints(NamedTuple):
+    """What the search and the lookahead may assume. The defaults assume nothing."""
+
+    literal: str = ""  # what a keyword or an ending writes
+    anywhere: bool = False  # a keyword may stand at any position
+    repeatable: bool = False  # and any number of times
+    fewest_words: int = 0
+    whole_words: Iterable[tuple[str, ...]] = ()  # the text holds one spelling of each, between word edges
 
 
 class Constraint:
-    """A statement about the completion's text. Combine with `&`, `|` and `~`."""
+    """A statement about the completion's text. Combine with `&`, `|` and `~`.
+
+    A kind is a frozen dataclass with a `json_field`, `read`, `check` and `compile`. The rest has defaults.
+    """
+
+    json_field: ClassVar[JsonField]
+    json_options: ClassVar[tuple[JsonField, ...]] = ()  # further fields, which nested objects inherit
+    role: ClassVar[Role] = "shape"
+    texts: tuple[str, ...] = ()  # a keyword's or a ban's alternatives, which count against the limits
+
+    @classmethod
+    def read(cls, value: Any, path: str, scope: "Scope") -> Iterable["Constraint"]:
+        """The parts that the field's value asks for. A bad value raises `InvalidRequest(why, path)`."""
+        raise NotImplementedError
+
+    def check(self, completion: "Completion", path: str) -> str | None:
+        """What is wrong with the finished text, if anything. It must use nothing from `automata/`."""
+        raise NotImplementedError
+
+    def compile(self) -> Started:
+        """The automaton, usually from `automata.dfa.build_dfa`. Import that here, so `check` never does."""
+        raise NotImplementedError
+
+    def compile_after(self, prompt: str, path: str) -> Started:
+        """Caches `compile`. A kind that depends on the prompt, or holds others, overrides this instead."""
+        from .automata.compile import compile_cached
+
+        return compile_cached(self)
+
+    @classmethod
+    def merge(cls, parts: Named) -> Named:
+        """Rewrites the parts that stand beside one of this kind, so that fewer automata do their work."""
+        return parts
+
+    def children(self) -> tuple["Constraint", ...]:
+        return ()
+
+    def hints(self) -> Hints:
+        return Hints()
+
+    def describe(self) -> str | None:
+        """The constraint in words, for a prompt."""
+        return None
 
     def __and__(self, other: "Constraint") -> "Constraint":
         if not isinstance(other, Constraint):
@@ -22,13 +89,14 @@ class Constraint:
         return All((*conjuncts(self), *conjuncts(other)))
 
     def __or__(self, other: "Constraint") -> "Constraint":
-        if not isinstance(other, Constraint):
-            return NotImplemented
-        sides = (side.options if isinstance(side, AnyOf) else (side,) for side in (self, other))
-        return AnyOf(tuple(option for side in sides for option in side))
+        from .kinds.combinations import AnyOf
+
+        return AnyOf.of(self, other) if isinstance(other, Constraint) else NotImplemented
 
     def __invert__(self) -> "Constraint":
-        return self.inner if isinstance(self, Not) else Not(self)
+        from .kinds.combinations import Not
+
+        return Not(self)
 
     def __bool__(self) -> bool:
         # `a and b` would silently drop one side.
@@ -50,64 +118,8 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Keyword(Constraint):
-    texts: tuple[str, ...]  # alternatives
-    inflect: bool = False
-    pos: PartOfSpeech | None = None
-    case: Case = "auto"
-    whole_word: bool = True
-    position: Range | None = None
-
-
-@dataclass(frozen=True)
-class Clause(Keyword):
-    count: Range = Range(1)
-
-
-@dataclass(frozen=True)
-class Ban(Keyword):
-    pass
-
-
-@dataclass(frozen=True)
-class Ordered(Constraint):
-    """The order alone. Each clause also stands beside it in the tree, for its count and its matches."""
-
-    clauses: tuple[Clause, ...]
-
-
-@dataclass(frozen=True)
-class Length(Constraint):
-    unit: Unit
-    range: Range
-
-
-@dataclass(frozen=True)
-class EndsWith(Constraint):
-    text: str
-
-
-@dataclass(frozen=True)
-class Regex(Constraint):
-    pattern: str
-
-
-@dataclass(frozen=True)
 class All(Constraint):
     parts: tuple[Constraint, ...] = ()
-
-
-@dataclass(frozen=True)
-class AnyOf(Constraint):
-    options: tuple[Constraint, ...]
-
-
-@dataclass(frozen=True)
-class Not(Constraint):
-    inner: Constraint
-
-
-_FIELDS = {Ordered: "ordered", EndsWith: "ends_with", Regex: "regex", AnyOf: "any_of", Not: "not"}
 
 
 def conjuncts(constraint: Constraint) -> tuple[Constraint, ...]:
@@ -118,9 +130,6 @@ def named(constraint: Constraint, prefix: str = "") -> Iterator[tuple[str, Const
     """The parts that must all hold, each with its path in the JSON form, such as `include[1]`."""
     seen: Counter[str] = Counter()
     for part in conjuncts(constraint):
-        if isinstance(part, Keyword):
-            field = "exclude" if isinstance(part, Ban) else "include"
-            yield f"{prefix}{field}[{seen[field]}]", part
-            seen[field] += 1
-        else:
-            yield prefix + (part.unit if isinstance(part, Length) else _FIELDS[type(part)]), part
+        name = part.json_field.name
+        yield f"{prefix}{name}[{seen[name]}]" if part.json_field.entries else prefix + name, part
+        seen[name] += 1

@@ -10,9 +10,9 @@ What is still too large for the full HMM is looked ahead with its token frequenc
 
 from dataclasses import dataclass
 
-from ..constraints import tree
 from ..constraints.tokens.automaton import TokenAutomaton, product, product_of
 from ..constraints.tokens.byte_automaton import ByteAutomaton
+from ..constraints.tree import Role
 
 # Each budget is in table rows: states × max_tokens. A wide state's row has all the hidden states.
 EXACT_WIDE_ROWS = 8_192
@@ -34,16 +34,10 @@ def choose_factors(byte_dfa: ByteAutomaton, max_tokens: int) -> tuple[list[Facto
     if byte_dfa.product and _fits([byte_dfa.product], max_tokens, EXACT_WIDE_ROWS):
         return [Factor(byte_dfa.product)], not byte_dfa.unlifted
 
-    def is_keyword(automaton: TokenAutomaton) -> bool:
-        return isinstance(byte_dfa.parts[automaton.parts[0]].source, tree.Clause | tree.Ordered)
+    def in_role(*roles: Role) -> list[TokenAutomaton]:
+        return [a for a in byte_dfa.automata if byte_dfa.parts[a.parts[0]].source.role in roles]
 
-    def is_ban(automaton: TokenAutomaton) -> bool:
-        return isinstance(byte_dfa.parts[automaton.parts[0]].source, tree.Ban)
-
-    keywords, bans = list(filter(is_keyword, byte_dfa.automata)), list(filter(is_ban, byte_dfa.automata))
-    shapes = [
-        automaton for automaton in byte_dfa.automata if not is_keyword(automaton) and not is_ban(automaton)
-    ]
+    keywords, bans, shapes = in_role("keyword", "order"), in_role("ban"), in_role("shape", "ending")
     shape = product_of(shapes, _GROUP_CELLS)
     for size in (5, 3, 2, 1):
         groups = _grouped(keywords, size, max_tokens)

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..constraints import tree
 from ..constraints.tokens.byte_automaton import ByteAutomaton, State
 from ..constraints.tokens.horizon import Horizon
 from ..hmm.base import Hmm
@@ -48,9 +47,8 @@ class Guide:
 
     def _choose_pace(self, horizon: Horizon) -> Pace | None:
         """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
-        sources = [part.source for part in self.byte_dfa.asked if not isinstance(part.source, tree.Ban)]
-        free = all(isinstance(source, tree.Clause) and not source.position for source in sources)
-        if not free or len(sources) < MIN_KEYWORDS:
+        sources = [part.source for part in self.byte_dfa.asked if part.source.role != "ban"]
+        if len(sources) < MIN_KEYWORDS or not all(source.hints().anywhere for source in sources):
             return None
         log_met = log_sum(np.add(*self.scores([self.begin([])], [self.byte_dfa.start], 0)))
         return Pace(len(sources), horizon.max_tokens, log_met) if -np.inf < log_met < -1 else None
@@ -145,9 +143,10 @@ class Guide:
         """
         parts = self.byte_dfa.asked
         ending = parts[members[0]].source
-        if len(members) > 1 or not isinstance(ending, tree.EndsWith) or self._joint:
+        if len(members) > 1 or ending.role != "ending" or self._joint:
             return False
+        slack = len(ending.hints().literal) + 2
         return any(
-            part.dfa.distance[at] > (0 if isinstance(part.source, tree.Clause) else len(ending.text) + 2)
+            part.dfa.distance[at] > (0 if part.source.role == "keyword" else slack)
             for part, at in zip(parts, state.parts, strict=False)
         )

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..constraints import tree
+from ..constraints.kinds.include import Clause
+from ..constraints.tree import Constraint, conjuncts
 from ..errors import InvalidRequest
 
 if TYPE_CHECKING:  # a template is checked before torch is loaded
@@ -24,9 +25,9 @@ def fill(template: str, keywords: Iterable[str]) -> str:
     return template.replace(SLOT, " ".join(keywords))
 
 
-def keywords_of(constraint: tree.Constraint) -> list[str]:
+def keywords_of(constraint: Constraint) -> list[str]:
     """The first alternative of each clause that must be met."""
-    clauses = (part for part in tree.conjuncts(constraint) if isinstance(part, tree.Clause))
+    clauses = (part for part in conjuncts(constraint) if isinstance(part, Clause))
     return [clause.texts[0] for clause in clauses if clause.count.min]
 
 

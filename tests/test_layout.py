@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -37,15 +39,31 @@ def test_a_folder_imports_only_from_those_above_it():
         assert not {module[0] for module in imported_modules(path)} & set(ORDER), path
 
 
-def test_the_checker_reaches_no_automaton():
-    waiting, seen = [ROOT / "constraints/checker.py"], set()
-    while waiting:
-        seen.add(path := waiting.pop())
-        for module in imported_modules(path):
-            assert not {"automata", "tokens"} & set(module), path
-            files = (ROOT.joinpath(*parts).with_suffix(".py") for parts in (module, module[:-1]) if parts)
-            waiting += [file for file in files if file.exists() and file not in seen]
-    assert len(seen) > 4
+CHECK_EVERY_KIND = """
+import sys
+from foreword.constraints import check
+from foreword.constraints.parse import field_names
+
+every = {
+    "include": ["a", {"text": "dog", "position": {"max": 3}}], "ordered": True,
+    "inflect": True, "case": "any",
+    "exclude": ["cat", {"text": "a", "position": {"min": 2}}], "ends_with": ".", "regex": "A.*",
+    "words": {"max": 2}, "sentences": {"max": 1}, "characters": {"max": 6},
+    "any_of": [{"include": ["dog"]}], "not": {"include": ["owl"]},
+}
+assert sorted(every) == sorted(field_names()), "give each kind an example here"
+assert check("A dog.", every).satisfied and len(check("Owl, a cat, dogs", every).violations) == 11
+print(*sys.modules)
+"""
+
+
+def test_the_checker_loads_no_automaton():
+    run = subprocess.run([sys.executable, "-c", CHECK_EVERY_KIND], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    loaded = run.stdout.split()
+    assert "foreword.constraints.kinds.regex" in loaded
+    barred = ("foreword.constraints.automata", "foreword.constraints.tokens", "numba")
+    assert not [module for module in loaded if module.startswith(barred)]
 
 
 def test_every_package_is_in_the_wheel():

@@ -3,7 +3,8 @@
 from functools import cache
 from importlib.metadata import version
 
-from .schemas import Schema, components, ref
+from ...utils.schemas import Schema, ref
+from .schemas import components
 
 _ERRORS = {
     400: "A bad field, or a constraint that is unsatisfiable or too complex.",

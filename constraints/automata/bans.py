@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kinds.exclude import Ban
 from ..spellings import fold, ignores_case, spellings
-from ..tree import Ban
 from .alphabet import KINDS, MARK, SPACE, Alphabet, Symbol, folded_from, symbols_for
-from .dfa import Dfa, check_size, explore, flags, minimal
+from .dfa import Dfa, Started, built, check_size, explore, flags, minimal
 from .trie import ROOT, Trie, WordCount, count_words, joins_word, may_start, words_worth_counting
 
 # (in a word, words so far, trie nodes, a ban waits for its right edge, a ban has just matched)
@@ -16,28 +16,28 @@ _PROMPT_ENDS = Symbol("the prompt ends", 0)
 
 
 @dataclass(frozen=True, eq=False)
-class BanList:
+class _Starts:
     """The prompt only picks the start state, so one compiled list serves every prompt."""
 
-    dfa: Dfa
     any_case: bool
     units: Alphabet
     scanner: np.ndarray  # [S, A]: like the automaton, but a match kills nothing; starts in 1
     starts: np.ndarray  # [S]: the automaton's start, for the scanner's state at the prompt's end
 
-    def start_after(self, prompt: str) -> int:
-        state = 1
-        for column in self.units.read("".join(fold(char, True, self.any_case) for char in prompt)):
-            state = self.scanner[state, column]
-        return int(self.starts[state])
+    @property
+    def nbytes(self) -> int:
+        return self.scanner.nbytes
 
 
-def options_of(ban: Ban) -> tuple[object, ...]:
-    """Bans that agree in these share an automaton."""
-    return ignores_case(ban), ban.whole_word, ban.position
+def started(bans: tuple[Ban, ...], prompt: str) -> Started:
+    """The bans agree in their options."""
+    (dfa, found), state = built(_ban_list, bans), 1
+    for column in found.units.read("".join(fold(char, True, found.any_case) for char in prompt)):
+        state = found.scanner[state, column]
+    return dfa, int(found.starts[state])
 
 
-def ban_list(bans: tuple[Ban, ...]) -> BanList:
+def _ban_list(bans: tuple[Ban, ...]) -> tuple[Dfa, _Starts]:
     any_case, position = ignores_case(bans[0]), bans[0].position
     forms = [form for ban in bans for form in spellings(ban)]
     check_size(sum(map(len, forms)))
@@ -76,7 +76,7 @@ def ban_list(bans: tuple[Ban, ...]) -> BanList:
     table = np.where(flags(states, lambda state: state[4])[scanner], 0, scanner)[:, :-1]
     alphabet, table = _through_fold(units, table, [symbol.char for symbol in symbols[len(KINDS) :]], any_case)
     dfa, blocks = minimal(alphabet, table, flags(states, lambda state: not state[3]), None, work)
-    return BanList(dfa, any_case, units, scanner, blocks[scanner[:, -1]])
+    return dfa, _Starts(any_case, units, scanner, blocks[scanner[:, -1]])
 
 
 def _through_fold(

@@ -1,11 +1,13 @@
 """Automata for included keywords: one clause with its count, or several in order."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from ..kinds.include import Clause, Ordered
 from ..spellings import APOSTROPHES, fold, ignores_case, spellings
-from ..tree import Clause, Ordered
 from .alphabet import LETTER, MARK, UNSPACED, Symbol, folded_from, kind_of, symbols_for
-from .dfa import Dfa, explore, flags, minimal
+from .dfa import Dfa, Source, Started, built, explore, flags, minimal
 from .trie import ROOT, Trie, WordCount, count_words, may_start, words_worth_counting
 
 # What stands to the left. Each automaton has a start for each, since the prompt decides.
@@ -21,11 +23,11 @@ Path = tuple[int, int, frozenset[int]]  # clauses matched, node in the next (ROO
 OrderState = tuple[int, WordCount, frozenset[Path]]
 
 
-def context_after(prompt: str) -> int:
-    context = AT_EDGE
+def started(build: Callable[[Source], tuple[Dfa, np.ndarray]], source: Source, prompt: str) -> Started:
+    (dfa, starts), context = built(build, source), AT_EDGE
     for char in prompt[-2:]:
         context = _next_context(context, Symbol(char, kind_of(char)))
-    return context
+    return dfa, int(starts[context])
 
 
 def _next_context(context: int, symbol: Symbol) -> int:

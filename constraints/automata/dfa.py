@@ -3,16 +3,21 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from ...utils.caches import bounded
 from .. import limits
-from .alphabet import END, EXACT, KINDS, Alphabet, Symbol
+from ..tree import Started
+from .alphabet import END, EXACT, KINDS, Alphabet, Symbol, symbols_for
 from .tables import FAR, distances, distinct_rows, pair_product
 
 _CELLS_PER_STEP = 100  # array work that costs about as much as one transition worked out in Python
 _MINIMISING_CELLS = 30_000_000
+State = TypeVar("State", bound=Hashable)
+Source = TypeVar("Source")
+Starts = TypeVar("Starts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,32 @@ class Dfa:
         return distances(self.table, self.accept)
 
 
-Started = tuple[Dfa, int]  # an automaton and the state in which the completion starts
+def build_dfa(
+    start: State,
+    step: Callable[[State, Symbol], State | None],
+    accept: Callable[[State], bool],
+    chars: Iterable[str] = (),
+    closing: Callable[[State], bool] = lambda _: False,
+) -> Started:
+    """The minimal automaton for `step`, which gives the next state, or None once the constraint is lost.
+
+    A symbol's `char` is one of `chars`, or empty for any other character; its `kind` is one of `alphabet`'s.
+    `closing` marks the accepting states in which the text should stop.
+    """
+    symbols, alphabet = symbols_for(chars)
+    table, states, work = explore(symbols, [start], step)
+    dfa, blocks = minimal(alphabet, table, flags(states, accept), flags(states, closing), work)
+    return dfa, int(blocks[1])
+
+
+def _bytes(entry: tuple[Dfa, object]) -> int:
+    return entry[0].table.nbytes + 3 * entry[0].alphabet.starts.nbytes + getattr(entry[1], "nbytes", 0) + 4096
+
+
+@bounded(20, size=_bytes)
+def built(build: Callable[[Source], tuple[Dfa, Starts]], source: Source) -> tuple[Dfa, Starts]:
+    """Caches an automaton with what gives its start, so that one serves every prompt."""
+    return build(source)
 
 
 def check_size(steps: int, cells: int = 0) -> None:
@@ -128,10 +158,11 @@ def negated(started: Started) -> Started:
     return dfa, int(blocks[start + 1])
 
 
-def closed_before_filler(dfa: Dfa) -> Dfa:
+def closed_before_filler(started: Started) -> Started:
     """Also closes where nothing but white space and punctuation could follow."""
+    dfa, start = started
     filler = np.array([c for c in range(0x80) if not chr(c).isalnum()] + [*range(0x2000, 0x2070)])
     edges = np.append(dfa.alphabet.starts, END)
     has_substance = np.diff(edges) > np.diff(np.searchsorted(filler, edges))  # [I]
     goes_on = (dfa.table[:, np.unique(dfa.alphabet.columns[EXACT, has_substance])] != 0).any(1)
-    return replace(dfa, closing=dfa.closing | (dfa.accept & (distances(dfa.table, goes_on) == FAR)))
+    return replace(dfa, closing=dfa.closing | (dfa.accept & (distances(dfa.table, goes_on) == FAR))), start

@@ -11,7 +11,6 @@ from ..automata.alphabet import ROUGH
 from ..automata.compile import Part
 from ..automata.dfa import Dfa
 from ..automata.tables import distances, distinct_pairs, pair_product
-from ..tree import Ban
 from .effects import token_effects
 from .utf8 import with_bytes
 from .vocabulary import END_UNIT, RAW, UNUSABLE_UNIT, Vocabulary
@@ -53,7 +52,7 @@ class TokenAutomaton:
 
 def lifted(part: Part, index: int, vocabulary: Vocabulary, reading: int = ROUGH) -> TokenAutomaton | None:
     """None if the table would be too large."""
-    cells = _BAN_CELLS if isinstance(part.source, Ban) and reading == ROUGH else limits.AUTOMATON_CELLS // 2
+    cells = _BAN_CELLS if part.source.role == "ban" and reading == ROUGH else limits.AUTOMATON_CELLS // 2
     automaton = _lifted(part.dfa, vocabulary, reading, cells)[0]
     return automaton and replace(automaton, parts=(index,), start=part.start)
 

@@ -128,7 +128,7 @@ class ByteAutomaton:
 
 def _intersected(parts: list[Part]) -> tuple[list[int], Part | None]:
     """As many of the parts that shape the whole text as fit in one automaton, and that automaton."""
-    shapes = [i for i, part in enumerate(parts) if not isinstance(part.source, tree.Keyword | tree.Ordered)]
+    shapes = [i for i, part in enumerate(parts) if part.source.role in ("shape", "ending")]
     merged, whole = [], None
     for index in sorted(shapes, key=lambda i: len(parts[i].dfa.table))[:6]:
         part = parts[index].dfa, parts[index].start

@@ -8,13 +8,12 @@ from typing import NoReturn
 import regex
 
 from ...errors import TooComplex, Unsatisfiable
-from .. import limits, tree
+from .. import limits
 from ..automata.alphabet import EXACT, Alphabet
 from ..automata.compile import Part
 from ..automata.dfa import Started, combined
 from ..automata.tables import FAR
 from ..checker import check
-from ..spellings import spellings
 from .automaton import TokenAutomaton, lifted, product_of
 from .byte_automaton import ByteAutomaton
 from .horizon import Horizon, Reach
@@ -79,15 +78,11 @@ def _read_exactly(part: Part) -> Part:
 
 def _describe(part: Part, conflict: list[Part]) -> str:
     name = part.path.removeprefix("constraints.")
-    if isinstance(part.source, tree.Clause):
-        return f"{name} ({part.source.texts[0]!r})"
-    if part.bans:  # among thousands, say which one
-        wanted = [
-            getattr(other.source, "texts", [getattr(other.source, "text", "")])[0]
-            for other in conflict
-            if not other.bans
-        ]
-        for violation in check("\0".join(wanted), tree.All(part.bans)).violations:
+    if part.source.role == "keyword":
+        return f"{name} ({part.source.hints().literal!r})"
+    if part.source.role == "ban":  # among thousands, say which one
+        wanted = [other.source.hints().literal for other in conflict if other.source.role != "ban"]
+        for violation in check("\0".join(wanted), part.source).violations:
             return f"{name} ({violation.message})"
     return name
 
@@ -96,7 +91,8 @@ def _conflict(parts: list[Part]) -> list[Part]:
     """Parts that no text of any length meets together: one, two, or failing that as many as it takes."""
     if dead := [part for part in parts if part.start == 0]:
         return dead[:1]
-    pairs = [pair for pair in itertools.combinations(parts, 2) if not all(map(_is_plain, pair))]
+    plain = set(filter(_is_plain, parts))
+    pairs = [pair for pair in itertools.combinations(parts, 2) if not plain.issuperset(pair)]
     work = 0
     for first, second in sorted(
         pairs, key=lambda p: (not _looks_banned(*p), p[0].dfa.table.size * p[1].dfa.table.size)
@@ -124,15 +120,15 @@ def _intersection(first: Started, second: Part) -> Started | None:
 
 def _is_plain(part: Part) -> bool:
     """Two such never conflict: write one, then the other."""
-    return isinstance(part.source, tree.Clause) and not part.source.position and part.source.count.max is None
+    return (hints := part.source.hints()).anywhere and hints.repeatable
 
 
 def _looks_banned(first: Part, second: Part) -> bool:
     """Whether the second part refuses the first one's keyword when it stands alone."""
-    if not isinstance(first.source, tree.Clause):
+    if first.source.role != "keyword":
         return False
     state = second.start
-    for column in second.dfa.alphabet.read(f" {first.source.texts[0]} "):
+    for column in second.dfa.alphabet.read(f" {first.source.hints().literal} "):
         state = second.dfa.table[state, column]
     return state == 0
 
@@ -149,27 +145,16 @@ def _a_part_is_too_long(byte_dfa: ByteAutomaton, horizon: Horizon) -> bool:
 def _fewest_tokens(byte_dfa: ByteAutomaton) -> int:
     """A lower bound that scales to any number of keywords: different whole words cannot overlap."""
     pieces, words_in_a_token = _word_pieces(byte_dfa.vocabulary)
-    clauses = [c for part in byte_dfa.parts for c in getattr(part.source, "clauses", [part.source])]
+    hints = [part.source.hints() for part in byte_dfa.parts]
     total, taken = 0, set[str]()
-    for clause in clauses:
-        if (
-            isinstance(clause, tree.Clause)
-            and clause.whole_word
-            and clause.count.min
-            and clause.case != "any"
-        ):
-            forms = [_WORD.findall(form) for form in spellings(clause)]
-            words = {word for form in forms for word in form}
-            if all(form.isascii() for form in spellings(clause)) and not words & taken:
-                total += min(sum(_fewest_pieces(word, pieces) for word in form) for form in forms)
-                taken |= words
-    counts = [
-        p.source
-        for p in byte_dfa.parts
-        if isinstance(p.source, tree.Length) and p.source.unit != "characters"
-    ]
+    for spellings in (spellings for hint in hints for spellings in hint.whole_words):
+        forms = [_WORD.findall(form) for form in spellings]
+        words = {word for form in forms for word in form}
+        if all(form.isascii() for form in spellings) and not words & taken:
+            total += min(sum(_fewest_pieces(word, pieces) for word in form) for form in forms)
+            taken |= words
     spaces = max(len(text.split()) for text in byte_dfa.vocabulary.texts) or 1
-    return max([-(-total // words_in_a_token), *(-(-count.range.min // spaces) for count in counts)])
+    return max([-(-total // words_in_a_token), *(-(-hint.fewest_words // spaces) for hint in hints)])
 
 
 @lru_cache(maxsize=4)

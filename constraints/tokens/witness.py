@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import tree
 from ..automata.tables import FAR, distinct_pairs
 from .automaton import TokenAutomaton
 from .byte_automaton import ByteAutomaton, State
@@ -41,11 +40,11 @@ class Search:
         self.automata = [whole] if whole else byte_dfa.automata
         self.start = Position(0, byte_dfa.start, tuple(automaton.start for automaton in self.automata))
         self._reach = [Reach(automaton, horizon) for automaton in self.automata]
-        sources = [None if whole else byte_dfa.parts[a.parts[0]].source for a in self.automata]
-        keyword = np.array([isinstance(source, tree.Clause | tree.Ordered) for source in sources], bool)
+        roles = ["shape" if whole else byte_dfa.parts[a.parts[0]].source.role for a in self.automata]
+        keyword = np.array([role in ("keyword", "order") for role in roles], bool)
         self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
         self._weights *= [bool(whole) or a.parts[0] not in byte_dfa.merged for a in self.automata] or 1
-        self._written = keyword | np.array([isinstance(source, tree.EndsWith) for source in sources], bool)
+        self._written = keyword | np.array([role == "ending" for role in roles], bool)
 
         self.classes = byte_dfa.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
         firsts = np.zeros(1, np.int32)

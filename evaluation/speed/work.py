@@ -7,9 +7,9 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from ...constraints.kinds.include import Clause
 from ...constraints.spellings import spellings
 from ...constraints.tokens.vocabulary import Vocabulary
-from ...constraints.tree import Clause
 from ...errors import InvalidRequest
 
 STEPS = 32

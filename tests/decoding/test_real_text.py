@@ -6,8 +6,8 @@ import re
 
 import pytest
 from foreword.constraints import characters, ends_with, exclude, include, regex, sentences, words
+from foreword.constraints.kinds.include import Clause
 from foreword.constraints.spellings import spellings
-from foreword.constraints.tree import Clause
 from foreword.errors import Unsatisfiable
 
 NOUNS = re.findall(
