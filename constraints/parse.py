@@ -27,10 +27,9 @@ class Scope(NamedTuple):
     def nested(self, value: object, path: str) -> Constraint:
         """Reads a constraint that stands inside this one."""
         limits.check(self.depth + 1, limits.NESTING, "levels of nesting", path)
-        fields, kinds = json_fields(), _kinds()
-        model = fields_model().read(value, path)
+        model, kinds = fields_model().read(value, path), _kinds()
         given = {name.removesuffix("_"): getattr(model, name) for name in model.model_fields_set}
-        for field in fields:
+        for field in json_fields():
             if field.entries and field.name in given:
                 limits.check(len(given[field.name]), *field.entries, join(path, field.name))
         options = {o.name: given[o.name] for kind in kinds for o in kind.json_options if o.name in given}

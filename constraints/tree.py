@@ -80,13 +80,10 @@ class Constraint:
         return Hints()
 
     def describe(self) -> str | None:
-        """The constraint in words, for a prompt."""
-        return None
+        """The constraint in words, or None if the kind has no wording."""
 
     def __and__(self, other: "Constraint") -> "Constraint":
-        if not isinstance(other, Constraint):
-            return NotImplemented
-        return All((*conjuncts(self), *conjuncts(other)))
+        return All(conjuncts(self) + conjuncts(other)) if isinstance(other, Constraint) else NotImplemented
 
     def __or__(self, other: "Constraint") -> "Constraint":
         from .kinds.combinations import AnyOf

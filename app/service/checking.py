@@ -17,7 +17,7 @@ class CheckRequest(Fields):
     constraints: Any = None
 
 
-def judge(body: Any) -> dict[str, Any]:
+def judge(body: object) -> dict[str, object]:
     fields = CheckRequest.read(body)
     constraint = parse(fields.constraints)
     limits.check(len(fields.prompt) + len(fields.text), _CHARACTERS, "characters in prompt and text", "text")

@@ -118,7 +118,7 @@ def clause_dfa(clause: Clause) -> tuple[Dfa, np.ndarray]:
     starts = [(context, (0, False), (), 0) for context in CONTEXTS]
     table, states, work = explore(symbols, starts, step, expected, lambda state: 1 + len(attempts(state)))
     # The end of the text closes every open edge.
-    accept = flags(states, lambda s: s == _MET or s[3] + sum(bool(edges) for _, edges in s[2]) in wanted)
+    accept = flags(states, lambda s: isinstance(s, str) or s[3] + sum(bool(e) for _, e in s[2]) in wanted)
     dfa, blocks = minimal(alphabet, table, accept, None, work)
     return dfa, blocks[1:4]
 

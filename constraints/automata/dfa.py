@@ -72,10 +72,10 @@ def check_size(steps: int, cells: int = 0) -> None:
 def explore(
     symbols: Sequence[Any],
     starts: Sequence[Hashable],
-    step: Callable[[Any, Any], Hashable | None],
-    expected: Callable[[Any], Iterable[str]] | None = None,
-    cost: Callable[[Any], int] = lambda state: 1,
-) -> tuple[np.ndarray, list[Any], int]:
+    step: Callable[[State, Any], State | None],
+    expected: Callable[[State], Iterable[str]] | None = None,
+    cost: Callable[[State], int] = lambda state: 1,
+) -> tuple[np.ndarray, list[State], int]:
     """Tabulates `step` over the states it reaches: (table, states, work). `None` is dead; starts follow it.
 
     `expected` lists the characters that a state tells from others of their kind, which saves most steps.
@@ -106,7 +106,7 @@ def explore(
     return table, states, work
 
 
-def flags(states: list[Any], test: Callable[[Any], Any]) -> np.ndarray:
+def flags(states: list[State], test: Callable[[State], object]) -> np.ndarray:
     return np.array([False] + [bool(test(state)) for state in states[1:]])
 
 

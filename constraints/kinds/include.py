@@ -10,7 +10,7 @@ from ..spellings import APOSTROPHES, fold, ignores_case, spellings
 from ..tree import Constraint, Hints, JsonField, Named, Range, Started
 from .keywords import Case, Entry, Keyword, entries_field, find_all, needs_boundaries, read_entry
 
-_ONCE_OR_MORE = Range(1)
+_PRESENT = Range(1)  # the usual count
 
 
 def include(*clauses: Entry, ordered: bool = False, inflect: bool = False, case: Case = "auto") -> Constraint:
@@ -20,7 +20,7 @@ def include(*clauses: Entry, ordered: bool = False, inflect: bool = False, case:
 
 @dataclass(frozen=True)
 class Clause(Keyword):
-    count: Range = _ONCE_OR_MORE
+    count: Range = _PRESENT
 
     role = "keyword"
     json_field = entries_field(
@@ -31,7 +31,7 @@ class Clause(Keyword):
     def read(cls, value: list[object], path: str, scope: Scope) -> Iterator[Constraint]:
         for i, entry in enumerate(value):
             options, count = read_entry(entry, f"{path}[{i}]", scope)
-            wanted = _ONCE_OR_MORE if count is None else read_range(count, f"{path}[{i}].count", 1)
+            wanted = _PRESENT if count is None else read_range(count, f"{path}[{i}].count", 1)
             yield cls(**options, count=wanted)
 
     def check(self, completion: Completion, path: str) -> str | None:
@@ -95,9 +95,7 @@ class Ordered(Constraint):
     @classmethod
     def merge(cls, parts: Named) -> Named:
         """A clause that only has to appear needs no automaton beside that of its order."""
-        met = {
-            c for _, part in parts if isinstance(part, cls) for c in part.clauses if c.count == _ONCE_OR_MORE
-        }
+        met = {c for _, part in parts if isinstance(part, cls) for c in part.clauses if c.count == _PRESENT}
         return [(path, part) for path, part in parts if not (isinstance(part, Clause) and part in met)]
 
     def hints(self) -> Hints:

@@ -26,7 +26,7 @@ _NEVER = -1e30  # stands in for log 0, whose gradient is NaN
 class TextConstraint:
     """Any constraint that decoding takes, over the tokens of a Hugging Face model."""
 
-    def __init__(self, constraints: Constraint | Mapping[str, Any], network: Any, tokenizer: Any) -> None:
+    def __init__(self, constraints: Constraint | Mapping[str, object], network: Any, tokenizer: Any) -> None:
         self._tree, self._vocabulary = parse(constraints), vocabulary_of(network, tokenizer)
 
     def after(self, prompts: Sequence[str]) -> LogProbability:
@@ -40,7 +40,7 @@ class TextProbability:
     """A `LogProbability` for completions: row b follows `prompts[b]`, and stops at its first end token."""
 
     def __init__(
-        self, constraint: Constraint | Mapping[str, Any], vocabulary: Vocabulary, prompts: Sequence[str]
+        self, constraint: Constraint | Mapping[str, object], vocabulary: Vocabulary, prompts: Sequence[str]
     ) -> None:
         tree = parse(constraint)
         self._machines = [ByteAutomaton(compile_parts(tree, prompt), vocabulary) for prompt in prompts]
