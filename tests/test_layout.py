@@ -52,7 +52,7 @@ every = {
     "any_of": [{"include": ["dog"]}], "not": {"include": ["owl"]},
 }
 assert sorted(every) == sorted(field_names()), "give each kind an example here"
-assert check("A dog.", every).satisfied and len(check("Owl, a cat, dogs", every).violations) == 11
+assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 11
 print(*sys.modules)
 """
 
