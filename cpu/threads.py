@@ -5,8 +5,8 @@ numba's `prange` would start a second pool, whose threads fight torch's for the 
 
 import ctypes
 import threading
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from numba.extending import intrinsic
 _INT, _LONG, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _BODY = ir.FunctionType(ir.VoidType(), [_POINTER])
 _GOMP_PARALLEL = ir.FunctionType(ir.VoidType(), [_BODY.as_pointer(), _POINTER, _INT, _INT])
-_sharing = ContextVar("sharing", default=1)  # how many callers divide the threads between them
+_sharing: set[int] = set()  # the Python threads that divide the cores between them
 
 
 class Team(NamedTuple):
@@ -28,31 +28,19 @@ class Team(NamedTuple):
 
 
 def team() -> Team:
-    """As many threads as torch is set to use, or one where its pool cannot be reached."""
-    return Team(pool_address(), max(torch.get_num_threads() // _sharing.get(), 1) if pool_address() else 1)
+    """This caller's share of torch's threads, or one where its pool cannot be reached."""
+    callers = max(len(_sharing), 1)
+    return Team(pool_address(), max(torch.get_num_threads() // callers, 1) if pool_address() else 1)
 
 
-def side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
-    """Calls `function` on two threads, each with half the team, so one's Python overlaps the other's kernels.
-
-    More threads would only wait for the interpreter. `function` must not raise.
-    """
-    waiting, sharing = iter(items), 2 if min(len(items), torch.get_num_threads()) > 1 else 1
-
-    def work() -> None:
-        token = _sharing.set(sharing)
-        try:
-            for item in waiting:
-                function(item)
-        finally:
-            _sharing.reset(token)
-
-    if sharing < 2:
-        return work()
-    helper = threading.Thread(target=work, daemon=True)
-    helper.start()
-    work()
-    helper.join()
+@contextmanager
+def sharing_cores() -> Iterator[None]:
+    """For work beside other threads' kernels. A team that outnumbers the cores waits for its slowest."""
+    _sharing.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _sharing.remove(threading.get_ident())
 
 
 @cache

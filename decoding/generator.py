@@ -5,13 +5,11 @@ from typing import Any, Literal, Self
 
 from ..constraints import Constraint
 from ..errors import ForewordError, InvalidRequest
-from ..lm.pretrained import choose_device
-from ..store import store
 from .engine.batch import run_in_order
-from .engine.generation import Job
-from .loading import load_model
+from .engine.generation import Generation
+from .loading import load_named
 from .model import Model
-from .request import Request
+from .request import read_request
 from .response import Response
 
 
@@ -20,6 +18,7 @@ class Generator:
 
     def __init__(self, model: Model) -> None:
         self.name, self._model = model.name, model
+        self.vocabulary, self.hmm, self.defaults = model.lm.vocabulary, model.hmm, model.defaults
 
     @classmethod
     def load(
@@ -33,7 +32,7 @@ class Generator:
 
         `backend="dense"` runs the HMM as full matrices on `device`. By default it runs as it is stored.
         """
-        return cls(load_model(store.find(str(model)), choose_device(device), backend))
+        return cls(load_named(str(model), device, backend))
 
     def generate(
         self, prompt: str = "", constraints: Constraint | Mapping[str, Any] | None = None, **fields: Any
@@ -51,12 +50,12 @@ class Generator:
         """
         if isinstance(requests, str | Mapping) or not isinstance(requests, Iterable):
             raise InvalidRequest("must be a list of requests", "requests")
-        return list(run_in_order(self._job, requests))
+        return list(run_in_order(self._generation, requests))
 
-    def _job(self, body: Any) -> Job:
-        request = Request.read(body)
+    def _generation(self, body: object) -> Generation:
+        request = read_request(body)
         if request.model not in (None, self.name):
             raise InvalidRequest(
                 f"this generator holds {self.name!r}; load another for {request.model!r}", "model"
             )
-        return Job(self._model, request)
+        return Generation(self._model, request)

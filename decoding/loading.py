@@ -8,11 +8,16 @@ from ..errors import InvalidRequest, NotFound
 from ..hmm.dense import DenseHmm
 from ..lm.first_use import first_use_hmm
 from ..lm.language_model import HuggingFaceModel
+from ..lm.pretrained import choose_device
 from ..lm.template import Template
 from ..store import store
 from ..store.hmm_sources import read_hmm
 from .model import Model
 from .search.reranking import Reranker
+
+
+def load_named(name: str, device: str | None = None, backend: str | None = None) -> Model:
+    return load_model(store.find(name), choose_device(device), backend)
 
 
 def load_model(

@@ -1,7 +1,6 @@
 """A request's fields, and how they and the model's defaults settle into one way of decoding."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -56,49 +55,56 @@ class Request(Decoding):
     explain: bool = False
 
 
-@dataclass(frozen=True)
-class _Choice:
-    """A field that picks a mode, and the fields that only one mode reads."""
-
-    field: str
-    owners: Mapping[str, str]
-
-    def settle(self, given: dict[str, Any]) -> None:
-        implied = [(name, mode) for name, mode in self.owners.items() if name in given]
-        if implied:
-            chosen = given.setdefault(self.field, implied[0][1])
-            for name, mode in implied:
-                if mode != chosen:
-                    raise InvalidRequest(
-                        f"applies only when {self.field} is {mode!r}, and here it is {chosen!r}", name
-                    )
-
-
-def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
-    """Fills what was left out: from the other fields first, then from the model's defaults."""
-    given = {name: getattr(request, name) for name in request.model_fields_set}
+def read_request(body: object) -> Request:
+    """Checks a body, and adds the modes that its fields imply. This needs no model."""
+    refuse_stray_constraints(body)
+    request = Request.read(body)
     check_text(request.prompt, "prompt")
+    given = {name: getattr(request, name) for name in request.model_fields_set} | {"stop": request.stops}
     if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
         del given["temperature"]
         if given.get("decoding", "sample") == "sample":
             given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
-    _Choice("decoding", _MODE_OF).settle(given)
-    _Choice("combine", _COMBINE_OF).settle(given)
+    _imply(given, "decoding", _MODE_OF)
+    _imply(given, "combine", _COMBINE_OF)
     if request.stream:  # beams would send nothing until the end
         given.setdefault("decoding", "sample")
+    if "beams" in given and request.n > request.beams:
+        raise InvalidRequest(f"is above beams ({request.beams})", "n")
+    return _consistent(Request.model_construct(**given), "max_tokens" in given)
+
+
+def checked(body: object) -> Request:
+    """`read_request` with the constraint parsed too, to refuse a mistake before a model is loaded."""
+    request = read_request(body)
+    return request.model_copy(update={"constraints": parse(request.constraints)})
+
+
+def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
+    """Fills in from a model's defaults what `read_request` left open."""
+    given = {name: getattr(request, name) for name in request.model_fields_set}
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
-    settled = Request.read({**shared, **for_mode, **given, "stop": request.stops})
-
-    if settled.min_tokens > settled.max_tokens:
-        raise InvalidRequest(f"is above max_tokens ({settled.max_tokens})", "min_tokens")
-    if settled.decoding == "greedy" and settled.n > 1:
-        raise InvalidRequest("greedy decoding gives one text; use 'sample' or 'beam' for more", "n")
+    unset = {name: value for name, value in (shared | for_mode).items() if name not in given}
+    settled = _consistent(Request.read(unset).model_copy(update=given), True)
     if settled.decoding == "beam" and settled.n > settled.beams:
-        if "beams" in given:
-            raise InvalidRequest(f"is above beams ({settled.beams})", "n")
         return settled.model_copy(update={"beams": settled.n})
     return settled
+
+
+def _imply(given: dict[str, Any], field: str, mode_of: Mapping[str, str]) -> None:
+    """`field` picks a mode, and `mode_of` has the fields that only one mode reads."""
+    for name, mode in mode_of.items():
+        if name in given and (chosen := given.setdefault(field, mode)) != mode:
+            raise InvalidRequest(f"applies only when {field} is {mode!r}, and here it is {chosen!r}", name)
+
+
+def _consistent(request: Request, knows_max_tokens: bool) -> Request:
+    if knows_max_tokens and request.min_tokens > request.max_tokens:
+        raise InvalidRequest(f"is above max_tokens ({request.max_tokens})", "min_tokens")
+    if request.decoding == "greedy" and request.n > 1:
+        raise InvalidRequest("greedy decoding gives one text; use 'sample' or 'beam' for more", "n")
+    return request
 
 
 def in_effect(request: Request) -> dict[str, Any]:
@@ -111,15 +117,7 @@ def in_effect(request: Request) -> dict[str, Any]:
     return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream"})
 
 
-def checked(body: Any) -> Request:
-    """Finds the faults in a request that do not depend on its model. Its constraint comes back parsed."""
-    refuse_stray_constraints(body)
-    request = Request.read(body)
-    settle(request, {})
-    return request.model_copy(update={"constraints": parse(request.constraints)})
-
-
-def refuse_stray_constraints(body: Any) -> None:
+def refuse_stray_constraints(body: object) -> None:
     for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
         if isinstance(body, Mapping) and name in body:
             raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)

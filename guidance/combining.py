@@ -1,22 +1,34 @@
 """Joins the language model's opinion of each next token with the HMM's."""
 
+from typing import Protocol
+
 import numpy as np
 
 from ..cpu.softmax import log_sums
-from ..decoding.request import Request
+
+
+class Rule(Protocol):
+    """A request's fields that say how the two are joined."""
+
+    @property
+    def combine(self) -> str: ...
+    @property
+    def strength(self) -> float: ...
+    @property
+    def weight(self) -> float: ...
 
 
 def log_sum(scores: np.ndarray) -> float:
     return log_sums(scores.reshape(1, -1)).item()
 
 
-def combine(log_lm: np.ndarray, log_next: np.ndarray, log_met: np.ndarray, request: Request) -> np.ndarray:
+def combine(log_lm: np.ndarray, log_next: np.ndarray, log_met: np.ndarray, rule: Rule) -> np.ndarray:
     """Unnormalised log scores. An exponent of 0 switches its factor off, even where that factor is 0."""
-    if request.combine == "bayes":
-        return log_lm + np.float32(request.strength) * log_met if request.strength else log_lm.copy()
-    if request.weight in (0, 1):
-        return log_next + log_met if request.weight else log_lm.copy()
-    return np.float32(request.weight) * (log_next + log_met) + np.float32(1 - request.weight) * log_lm
+    if rule.combine == "bayes":
+        return log_lm + np.float32(rule.strength) * log_met if rule.strength else log_lm.copy()
+    if rule.weight in (0, 1):
+        return log_next + log_met if rule.weight else log_lm.copy()
+    return np.float32(rule.weight) * (log_next + log_met) + np.float32(1 - rule.weight) * log_lm
 
 
 def restrict(scores: np.ndarray, log_lm: np.ndarray, allowed: np.ndarray) -> np.ndarray:

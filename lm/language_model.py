@@ -1,9 +1,10 @@
 """A causal language model as decoding sees it: a vocabulary, and next-token logits over a KV cache."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
@@ -15,7 +16,7 @@ from .architectures import has_plain_attention
 from .chat import Message, Prompt, templated, transcript
 from .packing import pack
 from .pretrained import load_pretrained, start_token, weights_digest
-from .sequence_group import PlainRun, Run, SharedRun
+from .sequence_group import BatchedGroup, PlainGroup, SequenceGroup
 
 
 class LanguageModel(Protocol):
@@ -27,25 +28,33 @@ class LanguageModel(Protocol):
         """The text that the completion follows, and the tokens that the model reads."""
         ...
 
-    def begin(self, tokens: Sequence[int]) -> Run: ...
+    def begin(self, tokens: Sequence[int]) -> SequenceGroup: ...
 
 
-def prompt_tokens(prompt: str, tokenizer: Any, start: int, starts_with_bos: bool) -> list[int]:
+def prompt_tokens(
+    prompt: str, tokenizer: PreTrainedTokenizerBase, start: int, starts_with_bos: bool
+) -> list[int]:
     tokens = tokenizer.encode(prompt, verbose=False)
     return [start, *tokens] if not tokens or (starts_with_bos and tokens[0] != start) else tokens
 
 
 class HuggingFaceModel:
-    """It takes the network over, and rebuilds it for inference."""
+    """It rebuilds the network for inference, in place, unless the network is only `borrowed`."""
 
-    def __init__(self, network: Any, tokenizer: Any, starts_with_bos: bool = False) -> None:
+    def __init__(
+        self,
+        network: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        starts_with_bos: bool = False,
+        borrowed: bool = False,
+    ) -> None:
         self.network, self.tokenizer, self._starts_with_bos = network, tokenizer, starts_with_bos
         self.vocabulary = vocabulary_of(network, tokenizer)
         self.context: int | None = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         self.has_chat_template = bool(tokenizer.chat_template)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
-        self.shares_passes = has_plain_attention(network.config)
+        self.shares_passes = not borrowed and has_plain_attention(network.config)
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
             if Settings().precision == "half":
@@ -75,5 +84,5 @@ class HuggingFaceModel:
     def tokenize(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
 
-    def begin(self, tokens: Sequence[int]) -> Run:
-        return (SharedRun if self.shares_passes else PlainRun)(self.network, tokens)
+    def begin(self, tokens: Sequence[int]) -> SequenceGroup:
+        return (BatchedGroup if self.shares_passes else PlainGroup)(self.network, tokens)

@@ -10,7 +10,7 @@ import torch
 
 from ..hmm.fit.samples import Samples
 from .language_model import HuggingFaceModel
-from .sequence_group import read_together
+from .sequence_group import forward
 
 TOP = 128  # next-token probabilities kept at each position
 _FEATURES, _COMMON = 64, 8_192  # of a hidden state; the tokens whose embeddings choose them
@@ -39,10 +39,10 @@ class Sampler:
         )  # texts, and their rows of the logits
         ends = torch.tensor(self.lm.vocabulary.end_tokens)
         with self._features() as features:
-            runs = {at: self.lm.begin(prompt) for at, prompt in enumerate(prompts)}
+            groups = {at: self.lm.begin(prompt) for at, prompt in enumerate(prompts)}
             for step in range(length):
-                read_together(runs.values())
-                logits = torch.cat([torch.from_numpy(run.logits) for run in runs.values()])
+                forward(groups.values())
+                logits = torch.cat([torch.from_numpy(group.logits) for group in groups.values()])
                 probs = logits.to(self._axes.device).softmax(-1)
                 likeliest = probs.topk(self.top)
                 drawn = _pick(probs if step else probs[parents], torch.rand(len(running), 1, generator=rng))
@@ -54,12 +54,12 @@ class Sampler:
                 going, first = ~torch.isin(drawn, ends), 0
                 if not going.any() or step + 1 == length or (step and time.monotonic() > deadline):
                     break
-                for at, run in list(runs.items()):
-                    its, count = going & (running // each == at), len(run.logits)
+                for at, group in list(groups.items()):
+                    its, count = going & (running // each == at), len(group.logits)
                     if its.any():
-                        run.advance((parents[its] - first).tolist(), drawn[its].tolist())
+                        group.advance((parents[its] - first).tolist(), drawn[its].tolist())
                     else:
-                        del runs[at]
+                        del groups[at]
                     first += count
                 running, parents = running[going], torch.arange(int(going.sum()))
         kept = tokens >= 0

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -11,6 +11,11 @@ from typer import Argument, Option
 from ...errors import ForewordError, InvalidRequest
 from . import constraint_flags, decoding_flags
 from .options import Backend, Device
+
+if TYPE_CHECKING:  # these import torch
+    from ...decoding.engine.generation import Generation
+    from ...decoding.engine.streaming import Listener
+    from ...decoding.model import Model
 
 
 def _rule(help: str, *names: str, **more: Any) -> Any:
@@ -101,10 +106,10 @@ def generate(
         printed.append(piece if printed else lead + piece)
         print(printed[-1], end="", flush=True)
 
-    job = _job(request, device, backend, show)
+    generation = _generation(request, device, backend, show)
     from ...decoding.engine.batch import run_all
 
-    [(_, response)] = run_all([job])
+    [(_, response)] = run_all([generation])
     if isinstance(response, Exception):
         raise response
     if as_json or explain:
@@ -118,23 +123,25 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _job(body: Any, device: str | None, backend: str | None, listener: Any = None) -> Any:
+def _generation(
+    body: object, device: str | None, backend: str | None, listener: "Listener | None" = None
+) -> "Generation":
     from ...decoding.request import DEFAULT_MODEL, checked
     from ...store import store
 
     request = checked(body)  # a mistake is reported before the seconds that loading takes
     name = DEFAULT_MODEL if request.model is None else request.model
     store.find(name)
-    from ...decoding.engine.generation import Job
+    from ...decoding.engine.generation import Generation
 
-    return Job(_load(name, device, backend), request, listener)
+    return Generation(_load(name, device, backend), request, listener)
 
 
 @lru_cache(maxsize=2)
-def _load(model: str, device: str | None, backend: Any) -> Any:
-    from ...decoding import Generator
+def _load(model: str, device: str | None, backend: str | None) -> "Model":
+    from ...decoding.loading import load_named
 
-    return Generator.load(model, device=device, backend=backend)._model
+    return load_named(model, device, backend)
 
 
 def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend: str | None) -> None:
@@ -147,15 +154,17 @@ def _answer_batch(path: Path, flags: dict[str, Any], device: str | None, backend
         raise InvalidRequest(f"{path} holds no requests", "--batch")
     from ...decoding.engine.batch import run_in_order  # after the file's faults, since it imports torch
 
-    def job_for(line: str) -> Any:
+    def generation_of(line: str) -> "Generation":
         body = parse_json(line)
         if isinstance(body, dict):
             body = flags | _given(body)
             if isinstance(body["constraints"], dict) and body["constraints"] is not flags["constraints"]:
                 body["constraints"] = constraint_flags.merged(body["constraints"], flags["constraints"])
-        return _job(body, device, backend)
+        return _generation(body, device, backend)
 
-    for (number, _), outcome in zip(lines, run_in_order(job_for, (line for _, line in lines)), strict=True):
+    for (number, _), outcome in zip(
+        lines, run_in_order(generation_of, (line for _, line in lines)), strict=True
+    ):
         if isinstance(outcome, ForewordError):
             failures.append((number, outcome))
         reply = outcome.body() if isinstance(outcome, ForewordError) else outcome.to_json()

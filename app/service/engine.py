@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ...decoding import Response
 from ...decoding.request import Request
@@ -15,33 +15,41 @@ from ...lm.chat import Message
 from ...store import store
 from .process import tidy
 
+if TYPE_CHECKING:  # these import torch, and the server listens before that
+    from ...decoding.engine.scheduler import Scheduler
+    from ...decoding.model import Model
+
 T = TypeVar("T")
 OnText = Callable[[int, str], Awaitable[None]]  # a choice's index, and its next characters
 _OTHER_MODELS_KEPT = 2
 
 
 class Engine:
-    def __init__(self, model: str, device: str | None = None, backend: Any = None) -> None:
+    def __init__(self, model: str, device: str | None = None, backend: str | None = None) -> None:
         self.model, self.device, self._backend = model, device, backend
-        self.scheduler: Any = None  # once it is ready
-        self._default: Any = None
+        self.scheduler: Scheduler | None = None  # once it is ready
+        self._default: Model
         self._others, self._loading = lru_cache(_OTHER_MODELS_KEPT)(self._load_aside), threading.Lock()
         # Each busy thread makes the event loop, and so `/health`, wait longer for the interpreter.
         self._readers = ThreadPoolExecutor(2, "foreword-read")
 
     def load(self) -> None:
         """Call it on a thread that then ends: torch keeps a pool of workers for each thread that calls it."""
+        from ...decoding import Generator
         from ...decoding.engine.scheduler import Scheduler
 
-        generator = self._load(self.model)
-        generator.generate("", {"include": ["a", "b"], "inflect": True}, max_tokens=4)  # compiles the kernels
+        model = self._load(self.model)
+        Generator(model).generate(
+            "", {"include": ["a", "b"], "inflect": True}, max_tokens=4
+        )  # for the kernels
         gc.collect()
         gc.freeze()  # or each full collection would walk all that the imports made
-        self._default, self.scheduler = generator._model, Scheduler(tidy)
+        self._default, self.scheduler = model, Scheduler(tidy)
 
-    def check_ready(self) -> None:
+    def check_ready(self) -> "Scheduler":
         if not self.scheduler:
             raise Loading("the model is still loading")
+        return self.scheduler
 
     async def aside(self, work: Callable[[], T]) -> T:
         """For work that grows with a client's input, which must not run on the event loop."""
@@ -52,16 +60,18 @@ class Engine:
     ) -> list[Response]:
         """The requests share a model and `n`. Cancelling this takes them out of the batch."""
         model = await self._model(requests[0].model)
-        from ...decoding.engine.generation import Job
+        from ...decoding.engine.generation import Generation
 
         inbox = asyncio.Queue[Future[Response] | tuple[int, str]]()
         post = partial(asyncio.get_running_loop().call_soon_threadsafe, inbox.put_nowait)
 
-        def job(place: int, request: Request) -> Job:
-            return Job(model, request, lambda index, text: post((place * request.n + index, text)), messages)
+        def generation(place: int, request: Request) -> Generation:
+            return Generation(
+                model, request, lambda index, text: post((place * request.n + index, text)), messages
+            )
 
-        jobs = await self.aside(lambda: [job(*pair) for pair in enumerate(requests)])
-        futures = [self.scheduler.submit(jobs.pop(0)) for _ in requests]  # a job's tables go when it ends
+        made = await self.aside(lambda: [generation(*pair) for pair in enumerate(requests)])
+        futures = [self.check_ready().submit(made.pop(0)) for _ in requests]  # so that tables go as each ends
         try:
             for future in futures:
                 future.add_done_callback(post)
@@ -74,7 +84,7 @@ class Engine:
             for future in futures:
                 future.cancel()
 
-    async def _model(self, name: str | None) -> Any:
+    async def _model(self, name: str | None) -> "Model":
         if name is None or name == self.model:
             self.check_ready()
             return self._default
@@ -82,17 +92,17 @@ class Engine:
         self.check_ready()
         made = stored.made()
 
-        def other() -> Any:
+        def other() -> "Model":
             with self._loading:
                 return self._others(name, made)
 
         return await asyncio.to_thread(other)
 
-    def _load_aside(self, name: str, made: int | None) -> Any:
+    def _load_aside(self, name: str, made: int | None) -> "Model":
         with ThreadPoolExecutor(1) as loader:
-            return loader.submit(self._load, name).result()._model
+            return loader.submit(self._load, name).result()
 
-    def _load(self, name: str) -> Any:
-        from ...decoding import Generator
+    def _load(self, name: str) -> "Model":
+        from ...decoding.loading import load_named
 
-        return Generator.load(name, device=self.device, backend=self._backend)
+        return load_named(name, self.device, self._backend)

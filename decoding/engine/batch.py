@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-from ...cpu.threads import side_by_side
+from ...cpu.threads import sharing_cores
 from ...errors import ForewordError
-from ...lm.sequence_group import Run, read_together
+from ...lm.sequence_group import forward
 from ..response import Response
-from .generation import CACHED_TOKENS, Job, Work
+from .compiling import CompileQueue
+from .generation import CACHED_TOKENS, Generation
 
 Tag = TypeVar("Tag")
+Body = TypeVar("Body")
 Outcome = Response | Exception
 ROWS = 64  # past this, a CPU's pass takes as much longer as it has more rows
 TABLE_BYTES = 256 << 20  # once the lookahead tables hold this much, the next request waits
@@ -20,107 +23,110 @@ TABLE_BYTES = 256 << 20  # once the lookahead tables hold this much, the next re
 @dataclass(eq=False)
 class _Entry(Generic[Tag]):
     tag: Tag
-    job: Job
-    work: Work[Response] | None = None  # once it is prepared
-    run: Run | None = None  # whose logits it is waiting for
+    generation: Generation
+    compiling: Future[None] | None  # None once it runs
+    outcome: Outcome | None = None
+
+    def attempt(self, work: Callable[[], None]) -> None:
+        """One generation's failure leaves the others running."""
+        if self.outcome is None:
+            try:
+                work()
+                self.outcome = self.generation.response
+            except Exception as error:
+                self.outcome = error
 
 
 class Batch(Generic[Tag]):
-    """One job's failure leaves the others running."""
-
-    def __init__(self) -> None:
-        self._entries: list[_Entry[Tag]] = []
-        self._ended: dict[_Entry[Tag], Outcome] = {}  # in the step at hand
+    def __init__(self, patience: float | None = None) -> None:
+        """A step waits up to `patience` seconds for new requests to compile; with None, until they have."""
+        self._entries, self._patience = list[_Entry[Tag]](), patience
+        self._compiler = CompileQueue(self._has_room_for_tables)
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def has_room_for(self, job: Job) -> bool:
-        jobs = [job, *(entry.job for entry in self._entries)]
-        rows, tokens = sum(job.rows for job in jobs), sum(job.tokens for job in jobs)
+    def has_room_for(self, generation: Generation) -> bool:
+        together = [generation, *(entry.generation for entry in self._entries)]
+        rows, tokens = sum(each.rows for each in together), sum(each.tokens for each in together)
         return not self._entries or (rows <= ROWS and tokens <= CACHED_TOKENS)
 
-    def add(self, tag: Tag, job: Job) -> None:
-        self._entries.append(_Entry(tag, job))
+    def add(self, tag: Tag, generation: Generation) -> None:
+        self._entries.append(_Entry(tag, generation, self._compiler.submit(generation)))
 
     def drop(self, unwanted: Callable[[Tag], bool]) -> list[Tag]:
         dropped = [entry for entry in self._entries if unwanted(entry.tag)]
-        self._entries = [entry for entry in self._entries if entry not in dropped]
+        for entry in dropped:
+            self._entries.remove(entry)
+            if entry.compiling:
+                entry.compiling.cancel()
         return [entry.tag for entry in dropped]
 
     def step(self) -> list[tuple[Tag, Outcome]]:
-        """Prepares the new jobs, takes each one token on, and returns those that have ended, oldest first."""
-        side_by_side(self._prepare, [entry for entry in self._entries if not entry.work])
+        """Takes each running generation one token on, and returns those that have ended, oldest first."""
+        running = self._schedule()
+        with sharing_cores():
+            self._forward(running)
+            for entry in running:
+                entry.attempt(entry.generation.step)  # score, then choose
+        ended = [(entry.tag, entry.outcome) for entry in self._entries if entry.outcome is not None]
+        self._entries = [entry for entry in self._entries if entry.outcome is None]
+        return ended
+
+    def _schedule(self) -> list[_Entry[Tag]]:
+        """The generations in this step: those that were running, and those that have now been compiled."""
+        idle = all(entry.compiling and not entry.compiling.done() for entry in self._entries)
+        self._compiler.wait(self._patience, idle)
         for entry in self._entries:
-            if not entry.run:
-                self._resume(entry)
-        reading, started = [e for e in self._entries if e.run and e not in self._ended], time.perf_counter()
-        self._read(reading)
-        seconds = time.perf_counter() - started
-        for entry in reading:
-            entry.job.timings.add("model_ms", seconds)
-            self._resume(entry)
-        ended, self._ended = self._ended, {}
-        outcomes = [(entry.tag, ended[entry]) for entry in self._entries if entry in ended]
-        self._entries = [entry for entry in self._entries if entry not in ended]
-        return outcomes
+            if entry.compiling and entry.compiling.done():
+                entry.attempt(entry.compiling.result)
+                entry.attempt(entry.generation.begin)
+                entry.compiling = None
+        return [entry for entry in self._entries if not entry.compiling and entry.outcome is None]
 
-    def _prepare(self, entry: _Entry[Tag]) -> None:
-        if sum(other.job.table_bytes for other in self._entries) < TABLE_BYTES:
-            try:
-                entry.work = entry.job.prepare()
-            except Exception as error:
-                self._ended[entry] = error
-
-    def _resume(self, entry: _Entry[Tag]) -> None:
-        if entry.work and entry not in self._ended:
-            try:
-                entry.run = next(entry.work)
-            except StopIteration as done:
-                self._ended[entry] = done.value
-            except Exception as error:
-                self._ended[entry] = error
-
-    def _read(self, entries: list[_Entry[Tag]]) -> None:
-        """If a pass fails, each is tried alone to find whose fault it was."""
+    def _forward(self, entries: list[_Entry[Tag]]) -> None:
+        """One pass of the model. If it fails, each is tried alone to find whose fault it was."""
+        started = time.perf_counter()
         try:
-            return read_together(entry.run for entry in entries if entry.run)
-        except Exception as error:
-            if len(entries) == 1:
-                self._ended[entries[0]] = error
-                return
+            forward(entry.generation.sequences for entry in entries)
+        except Exception:
+            for entry in entries:
+                entry.attempt(lambda entry=entry: forward([entry.generation.sequences]))
         for entry in entries:
-            self._read([entry])
+            entry.generation.timings.add("model_ms", time.perf_counter() - started)
+
+    def _has_room_for_tables(self) -> bool:
+        return sum(entry.generation.table_bytes for entry in self._entries) < TABLE_BYTES
 
 
-def run_all(jobs: Iterable[Job | Exception]) -> Iterator[tuple[int, Outcome]]:
-    """Each job's place in `jobs` with its outcome, as they end. An exception is its own outcome."""
+def run_all(generations: Iterable[Generation | Exception]) -> Iterator[tuple[int, Outcome]]:
+    """Each one's place in `generations` with its outcome, as they end. An exception is its own outcome."""
     batch = Batch[int]()
-    for place, job in enumerate(jobs):
-        if isinstance(job, Exception):
-            yield place, job
+    for place, generation in enumerate(generations):
+        if isinstance(generation, Exception):
+            yield place, generation
             continue
-        while not batch.has_room_for(job):
+        while not batch.has_room_for(generation):
             yield from batch.step()
-        batch.add(place, job)
+        batch.add(place, generation)
     while batch:
         yield from batch.step()
 
 
 def run_in_order(
-    job_for: Callable[[Any], Job], requests: Iterable[Any]
+    generation_of: Callable[[Body], Generation], requests: Iterable[Body]
 ) -> Iterator[Response | ForewordError]:
     """Each request's response or refusal, as soon as all before it are known."""
 
-    def jobs() -> Iterator[Job | Exception]:
+    def generations() -> Iterator[Generation | Exception]:
         for request in requests:
             try:
-                yield job_for(request)
+                yield generation_of(request)
             except ForewordError as error:
                 yield error
 
     early, given = dict[int, Response | ForewordError](), 0
-    for place, outcome in run_all(jobs()):
+    for place, outcome in run_all(generations()):
         if not isinstance(outcome, Response | ForewordError):
             raise outcome
         early[place] = outcome

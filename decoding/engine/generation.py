@@ -1,38 +1,39 @@
-"""One request's way from its constraint to checked text. It pauses wherever it needs the language model."""
+"""A generation: one request on its way from a constraint to checked text."""
 
-import codecs
-import math
-from collections.abc import Generator, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from ...constraints import check, limits
+from ...constraints import limits
 from ...constraints.automata.compile import compile_parts
 from ...constraints.parse import parse
-from ...constraints.tokens.byte_automaton import ByteAutomaton
-from ...constraints.tokens.guarantee import Guarantee
 from ...constraints.tokens.horizon import Horizon
-from ...errors import InternalError, InvalidRequest
-from ...guidance.guide import Guide
+from ...errors import InvalidRequest
+from ...guidance import ConstraintState
+from ...guidance.compiled import CompiledConstraint
 from ...lm.chat import NEXT_TURNS, Message, transcript
-from ...lm.sequence_group import Run
+from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
 from ..model import Model
 from ..request import MAX_STOPS, Request, settle
-from ..response import Choice, Response, Timings, TokenExplanation, Usage, timed
-from ..search.beam import beam_search
-from ..search.expansion import Stepper
-from ..search.hypothesis import Text
-from ..search.sampling import sample
+from ..response import Response, Timings, Usage, timed
+from ..search.base import Search
+from ..search.beam import BeamSearch
+from ..search.expansion import Expander
+from ..search.hypothesis import Hypothesis
+from ..search.reranking import Reranking
+from ..search.sampling import Sampling
+from .choices import checked_choice
 from .streaming import Listener, Streamer
 
-T = TypeVar("T")
-Work = Generator[Run, None, T]  # yields each run just before it reads that run's logits
 CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
 
 
-class Job:
+class Generation:
+    """Call `compile` on any thread, then `begin`, then `step` after each pass until there is a `response`."""
+
+    sequences: SequenceGroup  # whose logits the next step reads
+    _search: Search[Any]
+
     def __init__(
         self,
         model: Model,
@@ -44,6 +45,7 @@ class Job:
         if request.stream and not listener:
             raise InvalidRequest("only the service and `foreword generate --stream` can stream", "stream")
         self.model, self.request, self.timings = model, settle(request, model.defaults), Timings()
+        self.response: Response | None = None
         self._beam = self.request.decoding == "beam"
         self.rows = self.request.beams if self._beam else self.request.n
         self._listener, self._asked = listener if request.stream else None, messages or request.prompt
@@ -54,36 +56,60 @@ class Job:
             self._keywords = keywords_of(self._constraint)
             self._refuse_endless_prompt()
             self._before, self._prompt = model.lm.encode(self._asked, self.request.chat)
-            self._read = (
-                model.template.before(self._prompt, self._keywords) if model.template else self._prompt
-            )
+            template = model.template
+            self._read = template.before(self._prompt, self._keywords) if template else self._prompt
         self.prompt_tokens = len(self._read)
         self.tokens, self.table_bytes = self.rows * (self.prompt_tokens + self.request.max_tokens), 0
         self._check_size()
 
-    def prepare(self) -> Work[Response]:
-        """All that needs no language model, and any thread may do. The rest is what it returns."""
-        request, timings = self.request, self.timings
-        horizon = Horizon(request.min_tokens, request.max_tokens)
-        with timed(timings, "compile_ms"):
-            byte_dfa = ByteAutomaton(compile_parts(self._constraint, self._before), self.model.lm.vocabulary)
-            guarantee = Guarantee(byte_dfa, horizon)
-        with timed(timings, "tables_ms"):
-            guide = Guide(self.model.hmm, byte_dfa, horizon)
-        self.table_bytes = guide.nbytes
-        with timed(timings, "guidance_ms"):
-            stepper = Stepper(request, self._prompt, guarantee, guide)
-            return self._write(stepper, stepper.constraint_logprob())
+    def compile(self) -> None:
+        """Builds the automata and fills the lookahead's tables. This needs no language model."""
+        horizon = Horizon(self.request.min_tokens, self.request.max_tokens)
+        with timed(self.timings, "compile_ms"):
+            parts = compile_parts(self._constraint, self._before)
+            compiled = CompiledConstraint(parts, self.model.lm.vocabulary, self.model.hmm, horizon)
+        self.timings.add("compile_ms", -compiled.table_seconds)
+        self.timings.add("tables_ms", compiled.table_seconds)
+        self.table_bytes, self._guide = compiled.guide.nbytes, compiled.guide
+        with timed(self.timings, "guidance_ms"):
+            self._expander = Expander(self.request, self._prompt, ConstraintState.of(compiled, self._prompt))
+            self._constraint_logprob = self._expander.constraint_logprob()
 
-    def _write(self, stepper: Stepper, constraint_logprob: float) -> Work[Response]:
-        request = self.request
-        texts = yield from self._decode(stepper)
-        if self._beam and self.model.reranker and len(texts) > 1:
-            scores = yield from self.model.reranker.scores(texts, self._asked, request.chat, self._keywords)
-            texts = [texts[index] for index in np.argsort(-scores, kind="stable")]
-        choices = [self._choice(text) for text in texts[: request.n]]
+    def begin(self) -> None:
+        request, expander = self.request, self._expander
+        if expander.start.finish:  # only the empty text will do
+            return self._respond([expander.start] * (1 if self._beam else request.n))
+        if self._beam:
+            self._search = BeamSearch(expander, self.rows if self.model.reranker else request.n)
+        else:
+            self._search = Sampling(expander, self._listener and Streamer(request, self._listener).update)
+        with timed(self.timings, "model_ms"):
+            self.sequences = self.model.lm.begin(self._read)
+
+    def step(self) -> None:
+        """Scores the logits of the last pass, chooses the next tokens, and queues them for the next pass."""
+        search, reranker = self._search, self.model.reranker
+        with timed(self.timings, "guidance_ms"):
+            scores = search.score(self.sequences.logits)
+            chosen = search.choose(scores)
+        if chosen:
+            with timed(self.timings, "model_ms"):
+                self.sequences.advance(*chosen)
+        elif reranker and isinstance(search, BeamSearch) and len(search.results) > 1:
+            self._search = Reranking(reranker, search.results, self._asked, self.request.chat, self._keywords)
+            self.sequences = reranker.lm.begin(self._search.prompt)
+        else:
+            self._respond(search.results)
+
+    def _respond(self, hypotheses: list[Hypothesis]) -> None:
+        choices = [
+            checked_choice(hypothesis, self._constraint, self._before, self.request.explain)
+            for hypothesis in hypotheses[: self.request.n]
+        ]
         usage = Usage(self.prompt_tokens, sum(len(choice.token_ids) for choice in choices))
-        return Response(self.model.name, stepper.guide.kind, constraint_logprob, choices, usage, self.timings)
+        self.response = Response(
+            self.model.name, self._guide.kind, self._constraint_logprob, choices, usage, self.timings
+        )
 
     def _refuse_endless_prompt(self) -> None:
         """Megabytes would take seconds to tokenise, and their start shows that they cannot fit."""
@@ -107,51 +133,3 @@ class Job:
         rows = "beams" if self._beam else "n"
         what = f"tokens held at once: {rows} × (prompt + max_tokens)"
         limits.check(self.tokens, CACHED_TOKENS, what, rows)
-
-    def _decode(self, stepper: Stepper) -> Work[list[Text]]:
-        if stepper.start.finish:  # only the empty text will do
-            return [stepper.start] * (1 if self._beam else self.request.n)
-        with timed(self.timings, "model_ms"):
-            run = self.model.lm.begin(self._read)
-        yield run
-        wanted, started = self.rows if self.model.reranker else self.request.n, False
-        watch = Streamer(self.request, self._listener).update if self._listener else None
-        decoder = (
-            beam_search(stepper, run.logits, wanted) if self._beam else sample(stepper, run.logits, watch)
-        )
-        while True:
-            with timed(self.timings, "guidance_ms"):
-                try:
-                    parents, tokens = decoder.send(run.logits) if started else next(decoder)
-                except StopIteration as done:
-                    return done.value
-            with timed(self.timings, "model_ms"):
-                run.advance(parents, tokens)
-            yield run
-            started = True
-
-    def _choice(self, text: Text) -> Choice:
-        """The last check is on the text alone, by code that knows nothing of the automata."""
-        completion = text.spelled.decode()
-        report = check(completion, self._constraint, self._before)
-        if not report.satisfied:
-            fault = report.violations[0]
-            raise InternalError(
-                f"a text failed the last check and was withheld ({fault.path}: {fault.message})"
-            )
-        logprob = max(sum(taken.log_lm for taken in text.taken), -1e30)
-        tokens, explain = (
-            [taken.token for taken in text.taken],
-            self._explain(text) if self.request.explain else None,
-        )
-        return Choice(completion, text.finish or "stop", logprob, tokens, report.matches, explain)
-
-    def _explain(self, text: Text) -> list[TokenExplanation]:
-        decoder, rest, steps = codecs.getincrementaldecoder("utf-8")(), text.spelled, []
-        for token, log_lm, log_met, log_guided in text.taken:
-            size = len(self.model.lm.vocabulary.spellings[token])
-            piece, rest = decoder.decode(rest[:size]), rest[size:]
-            steps.append(
-                TokenExplanation(token, piece, *(math.exp(min(x, 0)) for x in (log_lm, log_met, log_guided)))
-            )
-        return steps

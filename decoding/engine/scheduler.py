@@ -8,20 +8,21 @@ from concurrent.futures import Future
 from ...errors import ForewordError, forget_frames
 from ..response import Response
 from .batch import Batch
-from .generation import Job
+from .generation import Generation
 
 _PROMPT_TOKENS = 1024  # once this many join in a step, the rest wait: running texts stand still meanwhile
+_PATIENCE = 0.08  # seconds that a step waits for new requests to compile, before it goes on beside them
 _UPKEEP_SECONDS = 15
 
 
 class Scheduler:
-    """First come, first served: a job that finds no room holds back those behind it, so none starves."""
+    """First come, first served: a request that finds no room holds back those behind it, so none starves."""
 
     def __init__(self, upkeep: Callable[[], None] = lambda: None) -> None:
         """`upkeep` is called now and then between two steps, busy or idle."""
         self._upkeep = upkeep
-        self._waiting, self._changed = dict[Future[Response], Job](), threading.Condition()
-        self._batch = Batch[Future[Response]]()
+        self._waiting, self._changed = dict[Future[Response], Generation](), threading.Condition()
+        self._batch = Batch[Future[Response]](_PATIENCE)
         threading.Thread(target=self._run, name="foreword-batch", daemon=True).start()
 
     @property
@@ -32,12 +33,12 @@ class Scheduler:
     def running(self) -> int:
         return len(self._batch)
 
-    def submit(self, job: Job) -> Future[Response]:
-        """Cancelling the future takes the job out before the next step."""
+    def submit(self, generation: Generation) -> Future[Response]:
+        """Cancelling the future takes the request out before the next step."""
         future = Future[Response]()
         future.add_done_callback(self._forget)
         with self._changed:
-            self._waiting[future] = job
+            self._waiting[future] = generation
             self._changed.notify()
         return future
 
@@ -58,16 +59,16 @@ class Scheduler:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._batch, patience)
             joining = 0
-            for future, job in list(self._waiting.items()):
-                if joining >= _PROMPT_TOKENS or not self._batch.has_room_for(job):
+            for future, generation in list(self._waiting.items()):
+                if joining >= _PROMPT_TOKENS or not self._batch.has_room_for(generation):
                     break
                 self._batch.add(future, self._waiting.pop(future))
-                joining += job.prompt_tokens
+                joining += generation.prompt_tokens
 
     def _step(self) -> None:
         try:
             outcomes = self._batch.step()
-        except Exception as error:  # no one job's fault, such as a thread that cannot start
+        except Exception as error:  # no one request's fault
             outcomes = [(future, error) for future in self._batch.drop(lambda _: True)]
         for future, outcome in outcomes:
             if isinstance(outcome, ForewordError) and outcome.status < 500:

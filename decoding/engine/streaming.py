@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable, Sequence
 
 from ..request import Request
-from ..search.hypothesis import Text
+from ..search.hypothesis import Hypothesis
 
 Listener = Callable[[int, str], object]  # a choice's index, and its next characters
 
@@ -17,7 +17,7 @@ class Streamer:
         self._decoders = [codecs.getincrementaldecoder("utf-8")() for _ in range(request.n)]
         self._passed = [0] * request.n  # bytes
 
-    def update(self, texts: Sequence[Text]) -> None:
+    def update(self, texts: Sequence[Hypothesis]) -> None:
         for index, text in enumerate(texts):
             fresh = text.spelled[self._passed[index] :]
             settled = len(fresh) if text.finish else self._before_any_stop(fresh)

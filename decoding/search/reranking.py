@@ -1,6 +1,5 @@
-"""Picks among finished beams by another language model's probability."""
+"""Orders finished beams by another language model's probability."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from ...guidance.combining import log_sum
 from ...lm.chat import Prompt
 from ...lm.language_model import HuggingFaceModel
-from ...lm.sequence_group import Run
 from ...lm.template import Template
-from .hypothesis import Text
+from .base import Step
+from .hypothesis import Hypothesis
 
 
 @dataclass(frozen=True)
@@ -20,31 +19,39 @@ class Reranker:
     lm: HuggingFaceModel
     template: Template | None = None
 
-    def scores(
-        self, texts: list[Text], asked: Prompt, chat: bool, keywords: list[str]
-    ) -> Generator[Run, None, np.ndarray]:
-        """Each text's log-probability after the prompt, its end token included if it wrote one."""
-        chat = chat and self.lm.has_chat_template
-        prompt, end = self.lm.encode(asked, chat)[1], self.lm.vocabulary.end_tokens[0]
-        prompt = self.template.before(prompt, keywords) if self.template else prompt
-        sequences = [(*self.lm.tokenize(text.spelled.decode()), *[end] * text.ended) for text in texts]
-        longest = max(map(len, sequences))
-        if self.lm.context and len(prompt) + longest > self.lm.context:  # it may be a smaller model
-            prompt = prompt[-max(self.lm.context - longest, 1) :]
-            sequences = [tokens[: self.lm.context - len(prompt)] for tokens in sequences]
 
-        # Beams share most of their beginnings, and each distinct one is read once.
-        totals, run = np.zeros(len(texts)), self.lm.begin(prompt)
-        rows: dict[tuple[int, ...], int] = {(): 0}
-        for at in range(longest):
-            yield run
-            norms = [log_sum(logits) for logits in run.logits]
-            for index, tokens in enumerate(sequences):
-                if at < len(tokens):
-                    totals[index] += run.logits[rows[tokens[:at]], tokens[at]] - norms[rows[tokens[:at]]]
-            longer = list(dict.fromkeys(tokens[: at + 1] for tokens in sequences if at + 1 < len(tokens)))
-            if not longer:
-                break
-            run.advance([rows[start[:-1]] for start in longer], [start[-1] for start in longer])
-            rows = {start: row for row, start in enumerate(longer)}
-        return totals
+class Reranking:
+    """A search whose tokens are given: it reads each distinct prefix of the beams once, after `prompt`."""
+
+    def __init__(
+        self, reranker: Reranker, beams: list[Hypothesis], asked: Prompt, chat: bool, keywords: list[str]
+    ) -> None:
+        lm, end = reranker.lm, reranker.lm.vocabulary.end_tokens[0]
+        prompt = lm.encode(asked, chat and lm.has_chat_template)[1]
+        prompt = reranker.template.before(prompt, keywords) if reranker.template else prompt
+        sequences = [(*lm.tokenize(beam.spelled.decode()), *[end] * bool(beam.end)) for beam in beams]
+        longest = max(map(len, sequences))
+        if lm.context and len(prompt) + longest > lm.context:  # it may be a smaller model
+            prompt = prompt[-max(lm.context - longest, 1) :]
+            sequences = [tokens[: lm.context - len(prompt)] for tokens in sequences]
+        self.prompt, self.results, self._sequences = prompt, beams, sequences
+        self._totals, self._at = np.zeros(len(beams)), 0
+        self._rows: dict[tuple[int, ...], int] = {(): 0}  # by prefix
+
+    def score(self, logits: np.ndarray) -> np.ndarray:
+        """[beams]: the log-probability of each one's next token, or 0 past its end."""
+        norms, at, scores = [log_sum(row) for row in logits], self._at, np.zeros(len(self._sequences))
+        for index, tokens in enumerate(self._sequences):
+            if at < len(tokens):
+                scores[index] = logits[self._rows[tokens[:at]], tokens[at]] - norms[self._rows[tokens[:at]]]
+        return scores
+
+    def choose(self, scores: np.ndarray) -> Step | None:
+        self._totals, self._at = self._totals + scores, self._at + 1
+        longer = dict.fromkeys(tokens[: self._at] for tokens in self._sequences if self._at < len(tokens))
+        if not longer:
+            self.results = [self.results[index] for index in np.argsort(-self._totals, kind="stable")]
+            return None
+        step = Step([self._rows[prefix[:-1]] for prefix in longer], [prefix[-1] for prefix in longer])
+        self._rows = {prefix: row for row, prefix in enumerate(longer)}
+        return step

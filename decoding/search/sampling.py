@@ -1,82 +1,88 @@
 """Sampling and greedy decoding."""
 
-from collections.abc import Callable, Generator
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from ...guidance.state import MAX_REFUSALS
 from ..request import Request
-from .candidates import Options
-from .expansion import MAX_REFUSALS, Stepper
-from .hypothesis import Text
+from .base import Step
+from .candidates import Candidates
+from .expansion import Expander
+from .hypothesis import Hypothesis
 
-# A decoder yields (parents, tokens) for the model to read, is sent the logits [rows, V], and returns texts.
-Decoder = Generator[tuple[list[int], list[int]], np.ndarray, list[Text]]
 _LONGEST_SHORTLIST = 500  # past this `top_k`, scoring every token is quicker
 
 
-def sample(
-    stepper: Stepper, logits: np.ndarray, watch: Callable[[list[Text]], None] | None = None
-) -> Decoder:
-    """`watch` sees all the texts after each step."""
-    request = stepper.request
-    seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64).spawn(request.n)
-    rngs = [np.random.default_rng(seed) for seed in seeds]
-    texts = [stepper.start] * request.n
-    rows = [list(range(request.n))]  # the texts at each of the model's rows; they all begin at one
-    while True:
-        for indices, its_logits in zip(rows, logits, strict=True):
-            choices = _Choices(stepper, texts[indices[0]], its_logits)
-            for index in indices:
-                texts[index] = choices.take(rngs[index])
-        if watch:
-            watch(texts)
-        running = [
-            (row, index) for row, indices in enumerate(rows) for index in indices if not texts[index].finish
-        ]
-        if not running:
-            return texts
-        logits = yield [row for row, _ in running], [texts[index].taken[-1].token for _, index in running]
-        rows = [[index] for _, index in running]
+class NextToken:
+    """The next tokens of one hypothesis. The whole vocabulary is scored only if a shortlist will not do."""
 
-
-class _Choices:
-    """The next tokens of one text. The whole vocabulary is scored only if a shortlist will not do."""
-
-    def __init__(self, stepper: Stepper, text: Text, logits: np.ndarray) -> None:
-        self._stepper, self._text, self._logits = stepper, text, logits[None]
-        wanted = 1 if stepper.request.decoding == "greedy" else stepper.request.top_k
+    def __init__(self, expander: Expander, parent: Hypothesis, logits: np.ndarray) -> None:
+        self._expander, self._parent, self._logits = expander, parent, logits[None]
+        wanted = 1 if expander.request.decoding == "greedy" else expander.request.top_k
         useful = 0 < wanted <= _LONGEST_SHORTLIST
-        self._short = stepper.scorer.shortlist([text], self._logits, wanted + 8).get(0) if useful else None
+        self._short = expander.scorer.shortlist([parent], self._logits, wanted + 8).get(0) if useful else None
         # Exact tables leave a shortlist unfilled only if it has every token that could do.
-        complete = self._short and stepper.guide.kind == "exact" and len(self._short.tokens) < wanted + 8
+        complete = self._short and expander.scorer.exact and len(self._short.tokens) < wanted + 8
         self._needed = 1 if complete else wanted
 
     @cached_property
-    def _all(self) -> Options:
-        return self._stepper.scorer.all([self._text], self._logits)[0]
+    def _all(self) -> Candidates:
+        return self._expander.scorer.all([self._parent], self._logits)[0]
 
-    def take(self, rng: np.random.Generator) -> Text:
+    def take(self, rng: np.random.Generator) -> Hypothesis:
         """A refused token is struck out before the next draw, so `top_k` and `top_p` count none."""
-        request, refused = self._stepper.request, list[int]()
+        request, refused = self._expander.request, list[int]()
         for _ in range(MAX_REFUSALS):
-            options = self._short
-            if options is None or np.count_nonzero(options.scores > -np.inf) - len(refused) < self._needed:
-                options = self._all
-            scores = options.scores
+            candidates = self._short
+            if candidates is None or (candidates.scores > -np.inf).sum() - len(refused) < self._needed:
+                candidates = self._all
+            scores = candidates.scores
             if refused:
                 scores = scores.copy()
-                scores[options.tokens.searchsorted(refused)] = -np.inf
+                scores[candidates.tokens.searchsorted(refused)] = -np.inf
             if scores.max() == -np.inf:
                 break
-            at = int(scores.argmax()) if request.decoding == "greedy" else draw(scores, request, rng)
-            if longer := self._stepper.extend(self._text, options, at):
+            greedy = request.decoding == "greedy"
+            at, log_proposal = (int(scores.argmax()), 0.0) if greedy else draw(scores, request, rng)
+            if longer := self._expander.extend(self._parent, candidates, at, log_proposal):
                 return longer
-            refused.append(int(options.tokens[at]))
-        return self._stepper.extend_safely(self._text, self._all)
+            refused.append(int(candidates.tokens[at]))
+        return self._expander.extend_safely(self._parent, self._all)
 
 
-def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
+class Sampling:
+    """`n` independent texts. `watch` sees them all after each step."""
+
+    def __init__(self, expander: Expander, watch: Callable[[list[Hypothesis]], None] | None = None) -> None:
+        self._expander, self._watch, request = expander, watch, expander.request
+        seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64)
+        self._rngs = [np.random.default_rng(seed) for seed in seeds.spawn(request.n)]
+        self.results = [expander.start] * request.n
+        self._rows = [list(range(request.n))]  # the texts at each of the model's rows; all begin at one
+
+    def score(self, logits: np.ndarray) -> list[NextToken]:
+        rows = zip(self._rows, logits, strict=True)
+        return [NextToken(self._expander, self.results[indices[0]], its) for indices, its in rows]
+
+    def choose(self, scores: list[NextToken]) -> Step | None:
+        running = list[tuple[int, int]]()
+        for row, indices in enumerate(self._rows):
+            next_token = scores.pop(0)  # each may come to hold megabytes
+            for index in indices:
+                self.results[index] = next_token.take(self._rngs[index])
+            running += [(row, index) for index in indices if not self.results[index].finish]
+        if self._watch:
+            self._watch(self.results)
+        self._rows = [[index] for _, index in running]
+        tokens = [self.results[index].taken[-1].token for _, index in running]
+        return Step([row for row, _ in running], tokens) if running else None
+
+
+def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> tuple[int, float]:
+    """A place in `scores`, and the logarithm of its chance of being drawn."""
     tokens = (scores > -np.inf).nonzero()[0]
     if 0 < request.top_k < len(tokens):
         tokens = tokens[scores[tokens].argpartition(-request.top_k)[-request.top_k :]]
@@ -91,4 +97,5 @@ def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> int:
         kept = kept[: np.searchsorted(np.cumsum(weights[kept]), wanted) + 1]
         tokens, weights = tokens[kept], weights[kept]
     cumulative = weights.cumsum()
-    return tokens.item(cumulative.searchsorted(rng.random() * cumulative.item(-1), "right"))
+    at = cumulative.searchsorted(rng.random() * cumulative.item(-1), "right")
+    return tokens.item(at), math.log(weights.item(at) / cumulative.item(-1))

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...decoding.engine.batch import run_all
-from ...decoding.engine.generation import Job
+from ...decoding.engine.generation import Generation
 from ...decoding.loading import load_model, reranker_of
-from ...decoding.request import Request, in_effect, settle
+from ...decoding.request import in_effect, read_request, settle
 from ...errors import ForewordError, InvalidRequest
 from ...lm.pretrained import choose_device
 from ...lm.template import fill
@@ -38,7 +38,7 @@ def write_sentences(
     system: System, examples: list[Example], out: Path | None, progress: Progress
 ) -> Results[tuple[str, ...], str]:
     stored = _stored(system)
-    request = settle(Request.read(system.fields), stored.card.defaults)
+    request = settle(read_request(system.fields), stored.card.defaults)
     if request.decoding != "beam":
         if system.rerank not in (None, "none"):
             raise InvalidRequest(
@@ -59,15 +59,15 @@ def write_sentences(
     results = Results(out, settings, texts_by_concepts, lambda key, text: {"concepts": key, "text": text})
     waiting = [example for example in examples if example.concepts not in results.texts]
 
-    def jobs() -> Iterator[Job]:
+    def generations() -> Iterator[Generation]:
         for example in waiting:
             fields = {"constraints": {"include": list(example.concepts), "inflect": True}}
             fields |= {"prompt": fill(request.prompt, example.concepts)}
             seed = {} if request.seed is None else {"seed": request.seed + example.rows[0]}
-            yield Job(model, Request.read(system.fields | fields | seed))
+            yield Generation(model, request.model_copy(update=fields | seed))
 
     progress("writing", done := len(examples) - len(waiting), len(examples), "")
-    for place, outcome in run_all(jobs()):
+    for place, outcome in run_all(generations()):
         if isinstance(outcome, ForewordError):
             raise type(outcome)(
                 f"for {' '.join(waiting[place].concepts)!r}: {outcome.message}", outcome.param

@@ -11,9 +11,9 @@ import torch
 from ...constraints import check
 from ...constraints.parse import parse
 from ...decoding.engine.batch import run_all
-from ...decoding.engine.generation import Job
+from ...decoding.engine.generation import Generation
 from ...decoding.loading import load_model
-from ...decoding.request import Request, in_effect, settle
+from ...decoding.request import in_effect, read_request, settle
 from ...errors import ForewordError, InvalidFile
 from ...store import store
 from ...utils.progress import Progress
@@ -43,7 +43,7 @@ def continue_prompts(
 ) -> Results[str, list[str]]:
     """A prompt's seed is the run's plus its place, so two models are compared on the same random numbers."""
     fields = SAMPLING | run.fields
-    request = settle(Request.read(fields), run.model.card.defaults)
+    request = settle(read_request(fields), run.model.card.defaults)
     settings = {"model": identity(run.model), **in_effect(request), "n": request.n}
     settings["exclude"] = run.excluded and describe_words(run.excluded)
     constraint = parse({"exclude": run.excluded} if run.excluded else None)
@@ -52,13 +52,13 @@ def continue_prompts(
     places = {prompt.text: place for place, prompt in reversed(list(enumerate(prompts)))}
     waiting = sorted(places.keys() - results.texts.keys(), key=places.__getitem__)
 
-    def jobs() -> Iterator[Job]:
+    def generations() -> Iterator[Generation]:
         for prompt in waiting:
             own = {"prompt": prompt, "constraints": constraint, "seed": fields["seed"] + places[prompt]}
-            yield Job(model, Request.read(fields | own))
+            yield Generation(model, request.model_copy(update=own))
 
     progress("writing", done := len(places) - len(waiting), len(places), "")
-    for place, outcome in run_all(jobs()):
+    for place, outcome in run_all(generations()):
         if isinstance(outcome, ForewordError):
             raise type(outcome)(f"for {waiting[place][:60]!r}: {outcome.message}", outcome.param)
         if isinstance(outcome, Exception):

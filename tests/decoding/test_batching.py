@@ -6,12 +6,13 @@ import pytest
 import tiny
 import torch
 from foreword.decoding.engine import batch as batching
+from foreword.decoding.engine import compiling
 from foreword.decoding.engine.batch import Batch
-from foreword.decoding.engine.generation import Job
+from foreword.decoding.engine.generation import Generation
 from foreword.decoding.engine.scheduler import Scheduler
-from foreword.decoding.request import Request
+from foreword.decoding.request import read_request
 from foreword.errors import InvalidRequest, Unsatisfiable
-from foreword.lm import sequence_group as runs
+from foreword.lm import sequence_group
 
 BODIES = [
     {"prompt": "The weather is", "constraints": {"include": ["winter"]}, "beams": 3, "max_tokens": 6},
@@ -25,14 +26,16 @@ def texts(response):
 
 
 def job(generator, **body):
-    return Job(generator._model, Request.read(body))
+    return Generation(generator._model, read_request(body))
 
 
 @pytest.fixture
 def passes(monkeypatch):
     """How many requests each pass of the network served."""
-    sizes, read = [], runs._read
-    monkeypatch.setattr(runs, "_read", lambda network, some: sizes.append(len(some)) or read(network, some))
+    sizes, read = [], sequence_group._forward
+    monkeypatch.setattr(
+        sequence_group, "_forward", lambda network, some: sizes.append(len(some)) or read(network, some)
+    )
     return sizes
 
 
@@ -65,9 +68,11 @@ def test_requests_join_and_leave_between_steps(gpt2, passes):
     assert (passes, ended, len(batch)) == ([1, 1, 2, 2, 1, 1], [(3, "short"), (5, "long")], 0)
 
 
-def test_refusals_keep_their_order_whichever_thread_finds_them_first(monkeypatch):
-    monkeypatch.setattr(batching, "side_by_side", lambda prepare, entries: list(map(prepare, entries[::-1])))
+def test_refusals_keep_their_order_whichever_thread_finds_them_first():
     hopeless = [job(tiny.generator(), constraints={"include": ["a"], "exclude": ["a"]}) for _ in range(3)]
+    last_begun, first, last = threading.Event(), hopeless[0].compile, hopeless[2].compile
+    hopeless[0].compile = lambda: (last_begun.wait(60), first())
+    hopeless[2].compile = lambda: (last_begun.set(), last())
     assert [place for place, _ in batching.run_all(hopeless)] == [0, 1, 2]
 
 
@@ -94,7 +99,7 @@ def test_a_batch_is_bounded_but_takes_any_one_request():
 
 def test_requests_wait_while_the_tables_are_too_large(gpt2, passes, monkeypatch):
     monkeypatch.setattr(batching, "TABLE_BYTES", 1)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    monkeypatch.setattr(compiling, "_THREADS", 1)
     assert all(response.choices for response in gpt2.generate_batch(BODIES)) and set(passes) == {1}
 
 
@@ -117,22 +122,43 @@ def test_the_scheduler_answers_other_threads_and_skips_what_was_cancelled():
     assert dropped.table_bytes == 0
 
 
+def test_a_request_that_is_slow_to_compile_stalls_no_other():
+    generator, scheduler, entered, release = (
+        tiny.generator(),
+        Scheduler(),
+        threading.Event(),
+        threading.Event(),
+    )
+    slow = job(generator, seed=1)
+    slow.compile = lambda compile=slow.compile: (entered.set(), release.wait(60), compile())
+    waiting = scheduler.submit(slow)
+    assert entered.wait(60)
+    other = scheduler.submit(job(generator, seed=2, min_tokens=32))
+    assert len(other.result(10).choices[0].token_ids) == 32 and not waiting.done()
+    release.set()
+    assert texts(waiting.result(60)) == texts(generator.generate(seed=1))
+
+
 def test_a_step_that_fails_as_a_whole_leaves_the_scheduler_running(monkeypatch):
     scheduler = Scheduler()
     with monkeypatch.context() as patch:
-        patch.setattr(batching, "side_by_side", lambda *_: 1 / 0)
+        patch.setattr(compiling, "wait", lambda *_: 1 / 0)
         assert isinstance(scheduler.submit(job(tiny.generator())).exception(60), ZeroDivisionError)
     assert scheduler.submit(job(tiny.generator())).result(60).choices
 
 
 def test_long_prompts_join_in_different_steps(monkeypatch):
     joined, scheduler = [], Scheduler()
-    monkeypatch.setattr(
-        batching, "side_by_side", lambda prepare, new: joined.append(len(list(map(prepare, new))))
-    )
+    add, step = Batch.add, Batch.step
+    monkeypatch.setattr(Batch, "add", lambda *arguments: joined.append("+") or add(*arguments))
+    monkeypatch.setattr(Batch, "step", lambda batch: joined.append(" ") or step(batch))
     with scheduler._changed:
         futures = [scheduler.submit(job(tiny.generator(), prompt="a" * 600, max_tokens=2)) for _ in range(5)]
-    assert all(future.result(60).choices for future in futures) and list(filter(None, joined)) == [2, 2, 1]
+    assert all(future.result(60).choices for future in futures) and "".join(joined).split() == [
+        "++",
+        "++",
+        "+",
+    ]
 
 
 def test_a_cancelled_job_leaves_before_the_next_step():

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import tiny
 from foreword.constraints import exclude, include
-from foreword.decoding.request import Request
+from foreword.decoding.engine.batch import run_all
+from foreword.decoding.engine.generation import Generation
+from foreword.decoding.request import read_request
 from foreword.decoding.search.sampling import draw
 from scipy.stats import chisquare
 
@@ -61,6 +63,27 @@ def test_guided_sampling_follows_the_exact_conditional(constraint, low, fields):
     assert chisquare([*seen, 3000 - sum(seen)], [*expected, 3000 - sum(expected)]).pvalue > 1e-3
 
 
+def test_each_token_records_the_chance_that_it_had_of_being_drawn():
+    fields = {
+        "constraints": include("b"),
+        "max_tokens": 3,
+        "n": 250,
+        "temperature": 0.6,
+        "top_k": 3,
+        "top_p": 0.9,
+    }
+    drawn, chances = Counter(), {}
+    for seed in range(12):
+        generation = Generation(tiny.generator(PIECES)._model, read_request(fields | {"seed": seed}))
+        list(run_all([generation]))
+        for text in generation._search.results:
+            steps = [*text.taken, *filter(None, [text.end])]
+            drawn[tokens := tuple(step.token for step in steps)] += 1
+            chances[tokens] = np.exp(sum(step.log_proposal for step in steps))
+    assert len(drawn) > 3 and sum(chances.values()) == pytest.approx(1, abs=2e-3)
+    assert [drawn[tokens] / 3000 for tokens in chances] == pytest.approx(list(chances.values()), abs=0.025)
+
+
 def test_a_wide_beam_finds_the_likeliest_texts():
     constraint = include("a", "b")
     best = {}
@@ -105,6 +128,6 @@ def test_strength_is_an_exponent_on_the_lookahead():
     ],
 )
 def test_sampling_options(fields, expected):
-    rng, request, scores = np.random.default_rng(0), Request.read(fields), np.log([0.1, 0.5, 0.25, 0.15])
-    shares = np.bincount([draw(scores, request, rng) for _ in range(4000)], minlength=4) / 4000
+    rng, request, scores = np.random.default_rng(0), read_request(fields), np.log([0.1, 0.5, 0.25, 0.15])
+    shares = np.bincount([draw(scores, request, rng)[0] for _ in range(4000)], minlength=4) / 4000
     assert shares == pytest.approx(expected, abs=0.025)

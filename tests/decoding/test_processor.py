@@ -79,6 +79,18 @@ def test_it_agrees_with_the_generator_on_real_gpt2(gpt2):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_it_is_made_from_the_users_own_model_and_leaves_that_as_it_was(parts, tiny_folder, home, dtype):
+    network, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_folder, dtype=dtype), parts[2]
+    modules, logits = list(network.modules()), network(torch.tensor([[1, 5, 9]])).logits
+    processor = ConstraintLogitsProcessor.from_model(network, tokenizer, RULES[0], 24, min_new_tokens=9)
+    assert list(network.modules()) == modules and network(torch.tensor([[1, 5, 9]])).logits.equal(logits)
+    for prompt, text in completions(network, tokenizer, PROMPTS, processor, 24, do_sample=True):
+        assert check(text, RULES[0], prompt).satisfied, text
+    with pytest.raises(InvalidRequest, match="tokenizer"):
+        ConstraintLogitsProcessor.from_model(network, tokenizer, RULES[0], 24, hmm="gpt2")
+
+
 def test_faults_are_named(parts):
     generator, network, tokenizer = parts
     with pytest.raises(Unsatisfiable):

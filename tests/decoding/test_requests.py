@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tiny
 from foreword.constraints import ends_with, include, regex, sentences, words
-from foreword.decoding.engine import generation as job
-from foreword.decoding.request import Request, settle
+from foreword.decoding.engine import generation
+from foreword.decoding.request import read_request, settle
 from foreword.errors import InternalError, InvalidRequest, TooComplex, Unsatisfiable
 
 DEFAULTS = {"decoding": "beam", "beams": 4, "strength": 0.5, "sample": {"top_p": 0.9}}
@@ -31,7 +31,7 @@ def writes(text):
     ],
 )
 def test_the_mode_follows_from_the_fields_then_the_model(given, expected):
-    settled = settle(Request.read(given), DEFAULTS)
+    settled = settle(read_request(given), DEFAULTS)
     assert {name: getattr(settled, name) for name in expected} == expected
 
 
@@ -120,8 +120,8 @@ def test_a_model_that_gives_the_keyword_no_chance_still_writes_it():
 
 
 def test_a_faulty_automaton_is_caught_by_the_last_check(monkeypatch):
-    compile_parts = job.compile_parts
-    monkeypatch.setattr(job, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt))
+    compile_parts = generation.compile_parts
+    monkeypatch.setattr(generation, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt))
     with pytest.raises(InternalError, match="last check"):
         writes("a a").generate("", include("b"))
 

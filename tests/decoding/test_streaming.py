@@ -5,14 +5,16 @@ import random
 import pytest
 import tiny
 from foreword.decoding.engine.batch import run_all
-from foreword.decoding.engine.generation import Job
-from foreword.decoding.request import Request
+from foreword.decoding.engine.generation import Generation
+from foreword.decoding.request import read_request
 from foreword.errors import InvalidRequest
 
 
 def streamed(generator, **body):
     heard = []
-    job = Job(generator._model, Request.read(body | {"stream": True}), lambda *piece: heard.append(piece))
+    job = Generation(
+        generator._model, read_request(body | {"stream": True}), lambda *piece: heard.append(piece)
+    )
     [(_, response)] = run_all([job])
     return heard, response
 

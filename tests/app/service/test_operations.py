@@ -11,7 +11,7 @@ import pytest
 import servers
 import tiny
 from foreword.constraints import Report, Violation
-from foreword.decoding.engine import generation as job
+from foreword.decoding.engine import choices
 from prometheus_client.parser import text_string_to_metric_families
 from servers import app_around, events, metric, refusal, wait_for
 
@@ -92,7 +92,9 @@ def test_a_failure_is_logged_without_its_text_and_harms_no_other(gate, caplog):
 
 
 def test_a_text_that_fails_the_last_check_is_never_done(monkeypatch):
-    monkeypatch.setattr(job, "check", lambda *_: Report(False, [], [Violation("include[0]", "is missing")]))
+    monkeypatch.setattr(
+        choices, "check", lambda *_: Report(False, [], [Violation("include[0]", "is missing")])
+    )
     with app_around(tiny.generator()) as server:
         assert refusal(server.post("/generate", json=LONG)) == (500, "internal")
         with server.stream("POST", "/generate", json=STREAM) as reply:

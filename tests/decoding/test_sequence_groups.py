@@ -11,7 +11,7 @@ from foreword.lm.architectures import ARCHITECTURES, has_plain_attention
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.lm.pretrained import load_pretrained
 from foreword.lm.sampler import Sampler
-from foreword.lm.sequence_group import PlainRun, SharedRun, read_together
+from foreword.lm.sequence_group import BatchedGroup, PlainGroup, forward
 from foreword.store import store
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
@@ -46,8 +46,8 @@ def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
     for step in range(24):
         if step in (0, 3, 20):  # a prompt joins the others' steps; the last is long enough for torch's kernel
             prompt = rng.integers(384, size=1 + 4 * step).tolist()
-            texts[SharedRun(network, prompt)] = [prompt]
-        read_together(texts)
+            texts[BatchedGroup(network, prompt)] = [prompt]
+        forward(texts)
         for run, rows in texts.items():
             np.testing.assert_allclose(run.logits[-1], logits_after(plain, rows[-1]), atol=2e-4)
             parents = rng.integers(len(rows), size=rng.integers(1, 9)).tolist()
@@ -60,7 +60,7 @@ def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
 def test_samples_hold_the_models_own_probabilities_and_states(kind, more, tiny_folder):
     plain, prompts = random_network(kind, **more), [[1, 5], [7], [9, 9, 9]]
     lm = HuggingFaceModel(copy.deepcopy(plain), AutoTokenizer.from_pretrained(tiny_folder))
-    assert isinstance(lm.begin([1]), SharedRun if kind == "llama" else PlainRun)
+    assert isinstance(lm.begin([1]), BatchedGroup if kind == "llama" else PlainGroup)
     lm.vocabulary.end_tokens = list(range(70))  # so that texts, and whole runs, end early
     sampler = Sampler(lm, top=4)
     samples, at = sampler.draw(prompts, 3, 12, seed=0), 0
@@ -99,7 +99,7 @@ def test_each_way_to_hold_the_weights_gives_the_same_logits(kind, monkeypatch):
     if kind == "Linear":
         monkeypatch.setattr(packing, "TorchPackedLinear", missing)
     if kind != "Linear" and packing._packed_kind() is not getattr(packing, kind):
-        pytest.skip("not on this byte_dfa")
+        pytest.skip("not on this machine")
     network = random_network("gpt2", hidden_size=256, vocab_size=389)
     for weights in network.parameters():  # so that packing rounds nothing
         weights.copy_(weights.half())

@@ -1,0 +1,65 @@
+"""Compiles requests on threads of their own, so that a large constraint stalls no running text."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from ...cpu.threads import sharing_cores
+from .generation import Generation
+
+_THREADS = 2  # one's Python overlaps the other's kernels; more would only wait for the interpreter
+
+
+class CompileQueue:
+    """First come, first served. Only the batch's thread calls it, and work starts only inside `wait`."""
+
+    def __init__(self, has_room: Callable[[], bool]) -> None:
+        self._has_room, self._waiting = has_room, deque[tuple[Generation, Future[None]]]()
+        self._started: dict[Future[None], float] = {}
+
+    def submit(self, generation: Generation) -> Future[None]:
+        self._waiting.append((generation, future := Future[None]()))
+        return future
+
+    def wait(self, patience: float | None, idle: bool) -> None:
+        """Starts what it may, and waits up to `patience` seconds for it, or with None until it is done.
+
+        Most constraints compile in milliseconds, and sooner with the cores to themselves. One that has
+        outlasted `patience` is waited for again only if the batch is `idle`.
+        """
+        deadline = time.monotonic() + (patience or 0)
+        while True:
+            self._start_more()
+            now = time.monotonic()
+            awaited = [
+                f for f, at in self._started.items() if patience is None or idle or now - at < patience
+            ]
+            timeout = None if patience is None else deadline - now
+            if not awaited or not wait(awaited, timeout, FIRST_COMPLETED).done:
+                return
+            idle = False
+
+    def _start_more(self) -> None:
+        self._started = {future: at for future, at in self._started.items() if not future.done()}
+        while self._waiting and len(self._started) < _THREADS and self._has_room():
+            generation, future = self._waiting.popleft()
+            if future.set_running_or_notify_cancel():
+                # A thread that ends takes its OpenMP workers with it. Idle ones would slow the batch's.
+                thread = threading.Thread(target=_compile, args=(generation, future), daemon=True)
+                try:
+                    thread.start()
+                    self._started[future] = time.monotonic()
+                except RuntimeError as error:  # the process can have no more threads
+                    future.set_exception(error)
+
+
+def _compile(generation: Generation, future: Future[None]) -> None:
+    try:
+        with sharing_cores():
+            generation.compile()
+    except Exception as error:
+        future.set_exception(error)
+    else:
+        future.set_result(None)

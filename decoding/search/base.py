@@ -1,0 +1,28 @@
+"""What the engine asks of a search in each step."""
+
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from .hypothesis import Hypothesis
+
+Scores = TypeVar("Scores")
+
+
+class Step(NamedTuple):
+    """What the model reads next: the new row i is the old row `parents[i]` followed by `tokens[i]`."""
+
+    parents: list[int]
+    tokens: list[int]
+
+
+class Search(Protocol[Scores]):
+    results: list[Hypothesis]  # best first, once `choose` has returned None
+
+    def score(self, logits: np.ndarray) -> Scores:
+        """`logits` is [rows, V]. The first step has one row, the prompt's."""
+        ...
+
+    def choose(self, scores: Scores) -> Step | None:
+        """None when the search is over."""
+        ...
