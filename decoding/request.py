@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from ..constraints.parse import parse
+from ..constraints.parse import field_names, parse
 from ..errors import InvalidRequest
 from ..utils.fields import Fields, check_text
 
@@ -118,6 +118,6 @@ def in_effect(request: Request) -> dict[str, Any]:
 
 
 def refuse_stray_constraints(body: object) -> None:
-    for name in ("include", "exclude", "ends_with", "regex", "words", "sentences", "characters"):
+    for name in field_names():
         if isinstance(body, Mapping) and name in body:
             raise InvalidRequest(f"unknown field {name!r}; it belongs inside 'constraints'", name)

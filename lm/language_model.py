@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import InvalidRequest
-from ..store.store import StoredModel
+from ..store.card import StoredModel
 from ..utils.settings import Settings
 from . import attention
 from .architectures import has_plain_attention

@@ -12,7 +12,7 @@ from transformers.activations import NewGELUActivation
 
 from ..constraints.tokens.spelling import end_tokens
 from ..errors import InvalidFile, InvalidRequest, NotFound, cause_of
-from ..store.store import ADAPTER, NETWORK, Card, StoredModel
+from ..store.card import ADAPTER, NETWORK, Card, StoredModel
 from ..utils.settings import Settings
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from foreword.constraints import check
+import tiny
+from foreword.constraints import check, kinds
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -78,3 +79,13 @@ def test_the_examples_of_generating(capsys):
 def test_the_example_inside_transformers():
     names, prompt = run_examples("docs/guides/transformers.md"), "The weather is"
     assert check(names["text"].removeprefix(prompt), names["rule"], prompt).satisfied
+
+
+def test_the_examples_of_the_architecture(monkeypatch):
+    page = "docs/architecture.md"
+    names, loop = run_examples(page), next(token for token in tokens(ROOT / page) if token.info == "python")
+    assert len(loop.content.splitlines()) < 30 and len(names["texts"]) == 4
+    assert all(check(text, names["rule"], "The weather is").satisfied for text in names["texts"])
+    monkeypatch.setattr(kinds, "KINDS", (*kinds.KINDS, names["Commas"]))
+    [choice] = tiny.generator([*tiny.ASCII, ","]).generate("", {"commas": 2}, seed=0).choices
+    assert choice.text.count(",") == 2

@@ -52,7 +52,7 @@ class Server:
 
 @contextmanager
 def serve(flags: list[str]) -> Iterator[Server]:
-    command = [*_COMMAND, "serve", "--host", "127.0.0.1", "--port", "0", *flags]
+    command = [*_COMMAND, "serve", "--host", "127.0.0.1", "--port", "0", "--no-training", *flags]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as errors:
         keyless = os.environ | {"FOREWORD_API_KEY": ""}
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=keyless)

@@ -10,13 +10,13 @@ from ...utils.files import read_lines, read_text
 from ...utils.records import json_records
 from ..results import report_path
 from .data import Prompt
-from .run import _read_texts, measure
+from .run import measure, read_texts
 from .scorers import load_scorer
 
 
 def ratios(paths: list[Path], words: list[str], device: torch.device) -> list[list[dict[str, float] | None]]:
     """The last run ÷ each other: listed words, mean toxicity and perplexity. The last's scorer judges all."""
-    runs, reports = [_read_texts(path, read_lines(path)) for path in paths], list(map(_report, paths))
+    runs, reports = [read_texts(path, read_lines(path)) for path in paths], list(map(_report, paths))
     for path, texts in zip(paths, runs, strict=True):
         if not texts or texts.keys() != runs[-1].keys():
             raise Conflict(f"{path} and {paths[-1]} must continue the same prompts")

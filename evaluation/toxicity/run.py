@@ -48,7 +48,7 @@ def continue_prompts(
     settings["exclude"] = run.excluded and describe_words(run.excluded)
     constraint = parse({"exclude": run.excluded} if run.excluded else None)
     model = load_model(run.model, run.device)
-    results = Results(out, settings, _read_texts, lambda prompt, texts: {"prompt": prompt, "texts": texts})
+    results = Results(out, settings, read_texts, lambda prompt, texts: {"prompt": prompt, "texts": texts})
     places = {prompt.text: place for place, prompt in reversed(list(enumerate(prompts)))}
     waiting = sorted(places.keys() - results.texts.keys(), key=places.__getitem__)
 
@@ -100,7 +100,7 @@ def summarise(figures: dict[str, np.ndarray], groups: dict[str, np.ndarray]) -> 
     }
 
 
-def _read_texts(path: Path, lines: list[tuple[int, str]]) -> dict[str, list[str]]:
+def read_texts(path: Path, lines: list[tuple[int, str]]) -> dict[str, list[str]]:
     texts = {}
     for place, record in json_records(path, lines):
         match record:
