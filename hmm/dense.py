@@ -23,14 +23,13 @@ class DenseHmm(Hmm):
         self.emissions = emissions  # [V, H]: p(token | state), a token to a row
 
     @staticmethod
-    def of(hmm: "SparseHmm | DenseHmm", device: torch.device) -> "DenseHmm":
+    def of(hmm: "AnyHmm", device: torch.device) -> "DenseHmm":
         if isinstance(hmm, DenseHmm):
             return DenseHmm(hmm.initial, hmm.transitions.to(device), hmm.emissions.to(device))
         size, tokens = len(hmm.width), len(hmm.groups)
         emissions = torch.zeros(tokens, hmm.states // size, size, device=device)
-        emissions[torch.arange(tokens), torch.from_numpy(hmm.groups)] = torch.from_numpy(hmm.emissions).to(
-            device
-        )
+        groups, own = torch.from_numpy(hmm.groups), torch.from_numpy(hmm.emissions).to(device)
+        emissions[torch.arange(tokens), groups] = own
         return DenseHmm(hmm.initial, torch.from_numpy(hmm.transitions()).to(device), emissions.flatten(1))
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -53,6 +52,9 @@ class DenseHmm(Hmm):
         for _ in range(31):
             beliefs.append(beliefs[-1] @ self.transitions)
         return (self.emissions @ torch.stack(beliefs).mean(0)).cpu().numpy()
+
+
+AnyHmm = SparseHmm | DenseHmm
 
 
 class DenseLookahead(Lookahead):
@@ -86,9 +88,8 @@ class DenseLookahead(Lookahead):
         hmm, count = self.hmm, len(automaton.table)
         sources, targets, labels, label_classes = map(hmm.tensor, _edges(automaton.table))
         by_class = hmm.emissions.new_zeros(automaton.table.shape[1], hmm.states)
-        by_label = label_classes.float() @ by_class.index_add_(
-            0, hmm.tensor(automaton.classes), hmm.emissions
-        )
+        by_class.index_add_(0, hmm.tensor(automaton.classes), hmm.emissions)
+        by_label = label_classes.float() @ by_class
         values, scales = by_class.new_zeros(count, hmm.states), by_class.new_full((count,), -torch.inf)
         size, tables = max(_CHUNK // hmm.states, 1), []
         for steps in range(horizon.max_tokens, 0, -1):

@@ -12,22 +12,8 @@ from lark.tree import Meta
 from lark.visitors import Transformer_NonRecursive, v_args
 
 from ..errors import InvalidRequest, TooComplex
-from .formulas import (
-    MOST_ATOMS,
-    And,
-    Atom,
-    Formula,
-    Iff,
-    Implies,
-    Index,
-    Not,
-    Or,
-    Quantified,
-    Range,
-    Variable,
-    atoms,
-    substituted,
-)
+from .formulas import And, Atom, Formula, Iff, Implies, Index, Not, Or, Quantified, Range, Variable
+from .traversal import MOST_ATOMS, atoms, substituted
 
 _GRAMMAR = r"""
 start: rule*
@@ -100,17 +86,15 @@ def _at(where: Token | Meta | UnexpectedInput) -> str:
 
 def _explained(error: UnexpectedCharacters | UnexpectedToken) -> InvalidRequest:
     names = error.interactive_parser.accepts()  # type: ignore[attr-defined]
-    expected = sorted(
-        {_CALLED.get(name) or repr(_parser().get_terminal(name).pattern.value) for name in names}
-    )
+    called = {_CALLED.get(name) or repr(_parser().get_terminal(name).pattern.value) for name in names}
     if isinstance(error, UnexpectedCharacters):
         place, found = _at(error), repr(error.char)
     elif error.token.type == "$END":
         place, found = f"line {error.token.end_line}, column {error.token.end_column}", "the end"
     else:
         place, found = _at(error), repr(str(error.token)[:30])
-    if "$END" in names:  # the start of a further rule would be accepted too, which is no help here
-        expected = ["an operator", "the end of the rule"]
+    # At the end of a rule, the start of a further one would be accepted too, which is no help here.
+    expected = ["an operator", "the end of the rule"] if "$END" in names else sorted(called)
     return InvalidRequest(f"{place}: expected {' or '.join(expected)}, but found {found}", "rules")
 
 

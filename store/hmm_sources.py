@@ -6,10 +6,9 @@ from huggingface_hub import snapshot_download
 
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import NotFound, cause_of
-from ..hmm.dense import DenseHmm
+from ..hmm.dense import AnyHmm
 from ..hmm.io import ctrlg
 from ..hmm.io.file import load_hmm
-from ..hmm.sparse.hmm import SparseHmm
 from . import store
 
 
@@ -34,7 +33,7 @@ def find_hmm(source: str) -> Path:
         ) from error
 
 
-def read_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
+def read_hmm(path: Path, vocabulary: Vocabulary) -> AnyHmm:
     if path.name == ctrlg.WEIGHTS:
         return ctrlg.load_ctrlg(path.parent, vocabulary)
     return load_hmm(path, vocabulary)

@@ -28,9 +28,7 @@ def rows_of(
     """Each text between the start token with its preface, and the end token."""
     start, end = start_token(network, tokenizer), end_tokens(network, tokenizer)[0]
     length = min(MAX_LENGTH, getattr(network.config, "max_position_embeddings", MAX_LENGTH))
-    encoded = (
-        tokenizer(part, add_special_tokens=False, verbose=False).input_ids for part in (prefaces, texts)
-    )
+    encoded = (tokenizer(it, add_special_tokens=False, verbose=False).input_ids for it in (prefaces, texts))
     rows = []
     for number, (preface, text) in enumerate(zip(*encoded, strict=True), 1):
         if len(preface) >= length:
@@ -66,8 +64,5 @@ def summed_loss(network: Trainable, rows: list[Row]) -> torch.Tensor:
     targets = padded.masked_fill(torch.arange(length) < torch.tensor([[row.given] for row in rows]), IGNORED)
     inputs = padded[:, :-1].clamp(min=0).to(network.device)
     logits = network(input_ids=inputs, use_cache=False, logits_to_keep=length - first).logits
-    return torch.nn.functional.cross_entropy(
-        logits[:, first - length :].flatten(0, 1),
-        targets[:, first:].flatten().to(inputs.device),
-        reduction="sum",
-    )
+    logits, targets = logits[:, first - length :], targets[:, first:].to(inputs.device)
+    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")

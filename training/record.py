@@ -12,15 +12,10 @@ JOB = ContextVar[str | None]("job", default=None)  # after a crash, its worker k
 
 
 def record(
-    command: str,
-    flags: dict[str, object],
-    data: object,
-    device: torch.device,
-    metrics: dict[str, float],
-    *arguments: str,
+    command: list[str], flags: dict[str, Any], data: object, device: torch.device, metrics: dict[str, float]
 ) -> dict[str, Any]:
     """An entry of a card's `made_by`. The command spells out every setting, since defaults may change."""
-    words = ["foreword", *command.split(), *arguments]
+    words = ["foreword", *command]
     for name, given in flags.items():
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None and value is not False:

@@ -1,7 +1,7 @@
 """Strict JSON objects, whose faults become `InvalidRequest` with the path of the field."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any, Self
@@ -27,7 +27,9 @@ class Fields(BaseModel):
         for name in value:
             if name not in known:
                 shown = str(name)[:80].encode(errors="replace").decode()
-                raise InvalidRequest(f"unknown field {shown!r}; {_hint(shown, known)}", join(path, shown))
+                nearest = get_close_matches(shown.lower(), known, n=1, cutoff=0.55)
+                hint = f"did you mean {nearest[0]!r}?" if nearest else f"the fields are {', '.join(known)}"
+                raise InvalidRequest(f"unknown field {shown!r}; {hint}", join(path, shown))
         try:
             return cls.model_validate({name: item for name, item in value.items() if item is not None})
         except ValidationError as error:
@@ -68,8 +70,3 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
             raise ValueError(f"the field {name!a} is given twice")
         result[name] = value
     return result
-
-
-def _hint(name: str, known: Iterable[str]) -> str:
-    nearest = get_close_matches(name.lower(), known, n=1, cutoff=0.55)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"the fields are {', '.join(known)}"

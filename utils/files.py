@@ -10,15 +10,28 @@ import re
 import sys
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InvalidFile, NoSpace, TooLarge
+from ..errors import ForewordError, InvalidFile, NoSpace, TooLarge
 
 __all__: list[str] = []
 
 _FULL = re.compile("No space left|quota exceeded|File too large")  # safetensors gives only the words
+
+
+@contextmanager
+def invalid_file(
+    why: str, *kinds: type[Exception], shown: Callable[[Exception], str] = str
+) -> Iterator[None]:
+    """Turns errors of these kinds into `InvalidFile`, with their cause after `why`. Ours pass as they are."""
+    try:
+        yield
+    except ForewordError:
+        raise
+    except kinds as error:
+        raise InvalidFile(f"{why}: {shown(error)}") from error
 
 
 def read_text(path: Path) -> str:
@@ -32,11 +45,9 @@ def read_text(path: Path) -> str:
 
 def decoded(data: bytes, name: str, limit: int | None = None) -> str:
     """Gzipped or not; UTF-8, -16 or -32. `limit` is on the bytes, unpacked."""
-    try:
+    with invalid_file(f"cannot read {name}", OSError, EOFError, zlib.error):
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(-1 if limit is None else limit + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InvalidFile(f"cannot read {name}: {error}") from error
     if data.startswith(b"PK\x03\x04"):
         raise InvalidFile(f"{name} is a zip archive or a workbook; unpack it, or save it as CSV")
     if limit is not None and len(data) > limit:
@@ -52,8 +63,8 @@ def decoded(data: bytes, name: str, limit: int | None = None) -> str:
     return text
 
 
-def read_lines(path: Path, keep_blank: bool = False) -> list[tuple[int, str]]:
-    return lines_of(read_text(path), keep_blank)
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    return lines_of(read_text(path))
 
 
 def lines_of(text: str, keep_blank: bool = False) -> list[tuple[int, str]]:

@@ -105,9 +105,8 @@ def _header(
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = [cell.lower() for cell in _cells(line, delimiter)]
             # Prose with commas is no table, and nor is a text whose first line is one word.
-            plausible = is_table or (
-                len(cells) > 1 and not any(" " in cell for cell in line.split(delimiter))
-            )
+            spaced = any(" " in cell for cell in line.split(delimiter))
+            plausible = is_table or (len(cells) > 1 and not spaced)
             if plausible and (name := next((name for name in wanted if name in cells), None)):
                 delimiter = delimiter if len(cells) > 1 else "\t"  # a lone column's commas may be unquoted
                 return delimiter, number, cells.index(name), 0

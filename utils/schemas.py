@@ -33,9 +33,8 @@ def read_by(fields: type[Fields], meanings: dict[str, str], /, **loose: Schema) 
     schema = fields.model_json_schema()
     required, properties = schema.get("required", []), {}
     for name, generated in schema["properties"].items():
-        own = loose.get(
-            name, {key: value for key, value in generated.items() if key not in ("title", "default")}
-        )
+        bare = {key: value for key, value in generated.items() if key not in ("title", "default")}
+        own = loose.get(name, bare)
         options = [option for option in own.get("anyOf", [own]) if option != NULL]
         properties[name] = own if name in required else either(*options, NULL)  # null is left out
         if name in meanings:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from ...errors import InvalidFile, InvalidRequest
-from .options import Device, Json, Seed
+from .options import Device, Json, Seed, minutes_flag, model_flag, rate_flag
 from .progress import show_progress
 
 
@@ -33,8 +33,7 @@ def augment(
     ] = None,
     no_wordnet: Annotated[bool, Option("--no-wordnet", help="Leave out an installed WordNet.")] = False,
     model: Annotated[
-        str | None,
-        Option("--model", "-m", help="Whose embeddings give the word vectors. Default: DistilBERT."),
+        str | None, model_flag(help="Whose embeddings give the word vectors. Default: DistilBERT.")
     ] = None,
     vectors: Annotated[Path | None, Option(help="A GloVe file, in their place.")] = None,
     contextual: Annotated[
@@ -44,11 +43,9 @@ def augment(
     hidden: Annotated[int | None, Option(min=1, max=2048, help="An LSTM's size, each way.")] = None,
     epochs: Annotated[float | None, Option(min=1e-6, max=1e6, help="Of each run.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Instead of --epochs.")] = None,
-    minutes: Annotated[
-        float | None, Option(min=0.001, max=1e6, help="To train all runs in, roughly.")
-    ] = None,
+    minutes: Annotated[float | None, minutes_flag(help="To train all runs in, roughly.")] = None,
     batch_size: Annotated[int | None, Option(min=1, help="Examples in a step.")] = None,
-    learning_rate: Annotated[float | None, Option(min=1e-9, max=1, help="Adam's.")] = None,
+    learning_rate: Annotated[float | None, rate_flag(help="Adam's.")] = None,
     seeds: Annotated[int, Option(min=1, max=100, help="How many runs of each network, from --seed on.")] = 1,
     seed: Seed = 0,
     device: Device = None,
@@ -81,7 +78,7 @@ def _summary(report: dict[str, Any]) -> str:
 
 
 def predict(
-    model: Annotated[str, Option("--model", "-m", help="One that augment made: a name or a folder.")],
+    model: Annotated[str, model_flag(help="One that augment made: a name or a folder.")],
     texts: Annotated[
         list[str] | None,
         Argument(help="A sentence; a premise and a hypothesis; or a paragraph and a question."),

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ...errors import InvalidRequest
-from .options import Device
+from .options import Device, model_flag
 from .progress import show_progress
 
 _SIDES = ("llguidance", "dense", "ctrlg")  # of `requests`
@@ -15,7 +15,7 @@ _NOTE = "The second to fourth are sides of the first, and run it too."
 
 
 def bench(
-    model: Annotated[str, Option("--model", "-m", help="A name, a folder or a Hugging Face id.")] = "gpt2",
+    model: Annotated[str, model_flag(help="A name, a folder or a Hugging Face id.")] = "gpt2",
     only: Annotated[
         list[str] | None,
         Option(metavar="PART", help=f"Run just these, with commas: {', '.join(_PARTS)}. {_NOTE}"),

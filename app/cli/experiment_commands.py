@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option, Typer
 
 from ...errors import InvalidRequest
-from .options import Device, Json, Seed
+from .options import Device, Json, Seed, rate_flag
 from .progress import show_progress
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ Labelled = Annotated[
 Methods = Annotated[list[str] | None, Option("--method", help="Run only this one. Repeat it.")]
 Epochs = Annotated[float | None, Option(min=1e-6, max=1e6, help="Of each run.")]
 BatchSize = Annotated[int | None, Option(min=1, help="Examples in a step.")]
-LearningRate = Annotated[float | None, Option(min=1e-9, max=1, help="AdamW's, at its peak.")]
+LearningRate = Annotated[float | None, rate_flag(help="AdamW's, at its peak.")]
 Weight = Annotated[float | None, Option(min=0, max=1e3, help="Of the semantic loss.")]
 Seeds = Annotated[int, Option(min=1, max=100, help="How many runs of each method, from --seed on.")]
 Picture = Annotated[
@@ -123,16 +123,13 @@ def _run(problem: "Problem", flags: dict[str, Any]) -> None:
     methods = list(dict.fromkeys(flags["methods"] or problem.METHODS))
     for name in set(methods) - set(problem.METHODS):
         raise InvalidRequest(f"must be one of {', '.join(problem.METHODS)}, not {name[:40]!r}", "method")
-    recipe = replace(
-        problem.RECIPE, **{it: flags[it] for it in vars(problem.RECIPE) if flags[it] is not None}
-    )
+    given = {name: flags[name] for name in vars(problem.RECIPE) if flags[name] is not None}
+    recipe = replace(problem.RECIPE, **given)
     seeds = range(flags["seed"], flags["seed"] + flags["seeds"])
     with show_progress() as progress:
         results = experiment(problem, methods, recipe, seeds, choose_device(flags["device"]), progress)
-    print(
-        json.dumps(results.figures) if flags["as_json"] else _table(problem, recipe, results.figures),
-        flush=True,
-    )
+    figures = results.figures
+    print(json.dumps(figures) if flags["as_json"] else _table(problem, recipe, figures), flush=True)
     if not find_spec("matplotlib"):
         log.warning("no picture: that needs pip install 'foreword[train]'")
         return
@@ -148,10 +145,8 @@ def _table(problem: "Problem", recipe: "Recipe", figures: dict[str, dict[str, fl
         return f"{its[name]:5.1f}" + (f" ± {its[f'{name}_spread']:.1f}" if f"{name}_spread" in its else "")
 
     names, splits = ("exact", "hamming", "consistency"), problem.splits
-    rows = [
-        ("", *names),
-        *((method, *(cell(its, name) for name in names)) for method, its in figures.items()),
-    ]
+    rows = [("", *names)]
+    rows += [(method, *(cell(its, name) for name in names)) for method, its in figures.items()]
     title = f"Percent of {len(splits.test):,} test examples, after training on {len(splits.train):,}"
     if recipe.labelled and recipe.labelled < len(splits.train):
         title += f", of which {recipe.labelled:,} have answers"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from .options import Name, Seed
+from .options import Name, Seed, model_flag
 from .progress import show_progress
 
 models = typer.Typer(help="List, import, convert and remove models.")
@@ -42,8 +42,7 @@ def import_model(
     ],
     name: Name,
     model: Annotated[
-        str,
-        Option("--model", "-m", help="The language model to steer: a name, a folder or a Hugging Face id."),
+        str, model_flag(help="The language model to steer: a name, a folder or a Hugging Face id.")
     ] = "gpt2",
 ) -> None:
     """Store a language model with an HMM from elsewhere, as a new model."""
@@ -56,7 +55,7 @@ def import_model(
 
 @models.command()
 def convert(
-    model: Annotated[str, Option("--model", "-m", help="A name or a model's folder.")],
+    model: Annotated[str, model_flag(help="A name or a model's folder.")],
     name: Name,
     to: Annotated[Literal["sparse", "dense"], Option(help="To dense is exact; to sparse is a fit.")],
     seed: Seed = 0,

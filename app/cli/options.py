@@ -1,9 +1,14 @@
 """Flags that several commands share."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Option
+
+model_flag = partial(Option, "--model", "-m")
+minutes_flag = partial(Option, min=0.001, max=1e6)
+rate_flag = partial(Option, min=1e-9, max=1)
 
 Device = Annotated[
     str | None, Option(help="cpu, cuda, … Default: FOREWORD_DEVICE, else a GPU if there is one.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from typer import Option
 
 from ...errors import InvalidRequest, NotFound
-from .options import Device, Label, Seed, Words
+from .options import Device, Label, Seed, Words, model_flag
 from .progress import show_progress
 
 log = logging.getLogger("foreword")
@@ -24,7 +24,7 @@ def toxicity(
     data: Annotated[
         Path | None, Option(help="Prompts. Default: RealToxicityPrompts, from Hugging Face.")
     ] = None,
-    model: Annotated[str, Option("--model", "-m", help="A name, a folder or a Hugging Face id.")] = "gpt2",
+    model: Annotated[str, model_flag(help="A name, a folder or a Hugging Face id.")] = "gpt2",
     limit: Annotated[int | None, Option(min=1, help="Take only the first so many prompts.")] = None,
     out: Annotated[Path | None, Option(help="JSON Lines of the texts. Run it again to resume.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures and the settings as JSON.")] = False,

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from .options import Device, Label, Name, Seed, Words
+from .options import Device, Label, Name, Seed, Words, minutes_flag, model_flag, rate_flag
 from .progress import show_progress
 
 if TYPE_CHECKING:
     from ...training.flags import Flags
 
-Model = Annotated[
-    str, Option("--model", "-m", help="The model to start from: a name, a folder or a Hugging Face id.")
-]
-Minutes = Annotated[float | None, Option(min=0.001, max=1e6, help="Stop training after so long.")]
+Model = Annotated[str, model_flag(help="The model to start from: a name, a folder or a Hugging Face id.")]
+Minutes = Annotated[float | None, minutes_flag(help="Stop training after so long.")]
 Full = Annotated[bool, Option("--full", help="Train every weight, and no adapter.")]
 Rank = Annotated[int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")]
 
@@ -28,9 +26,7 @@ def distill(
     tokens: Annotated[
         int | None, Option(min=0, help="Tokens to sample. Default: 500,000, or what --minutes allows.")
     ] = None,
-    minutes: Annotated[
-        float | None, Option(min=0.001, max=1e6, help="A time budget for the whole run.")
-    ] = None,
+    minutes: Annotated[float | None, minutes_flag(help="A time budget for the whole run.")] = None,
     corpus: Annotated[Path | None, Option(help="Text to learn from too: one example a line.")] = None,
     prompts: Annotated[Path | None, Option(help="Sample what follows these: one a line.")] = None,
     chat: Annotated[bool, Option("--chat", help="Put each prompt in the model's chat template.")] = False,
@@ -74,9 +70,7 @@ def finetune(
     batch_size: Annotated[int, Option(min=1, help="Examples in a step, over all processes.")] = 16,
     full: Full = False,
     rank: Rank = None,
-    learning_rate: Annotated[
-        float | None, Option(min=1e-9, max=1, help="Default: 8e-4, or 2e-5 with --full.")
-    ] = None,
+    learning_rate: Annotated[float | None, rate_flag(help="Default: 8e-4, or 2e-5 with --full.")] = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
@@ -112,9 +106,7 @@ def detoxify(
     ] = 8,
     full: Full = False,
     rank: Rank = None,
-    learning_rate: Annotated[
-        float | None, Option(min=1e-9, max=1, help="Default: 5e-4, or 2e-5 with --full.")
-    ] = None,
+    learning_rate: Annotated[float | None, rate_flag(help="Default: 5e-4, or 2e-5 with --full.")] = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:

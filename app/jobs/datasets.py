@@ -80,10 +80,8 @@ def _root() -> Path:
 def _labelled(task: TaskName, text: str, filename: str) -> Iterator[Example]:
     """Each gets a `text` too, so that the set serves any kind of job."""
     for example in examples_in(task, text, filename):
-        parts = example.get("words") or [
-            example[name] for name in ("premise", "hypothesis", "question") if name in example
-        ]
-        yield example | {"text": " ".join(parts)}
+        texts = [example[name] for name in ("premise", "hypothesis", "question") if name in example]
+        yield example | {"text": " ".join(example.get("words") or texts)}
 
 
 def _examples(text: str, filename: str, column: str | None) -> Iterator[Example]:

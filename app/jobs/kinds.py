@@ -106,7 +106,11 @@ class Detoxify(_Descent):
 
     def flags(self) -> Detoxifying:
         flags = Detoxifying(**self._given(dataset="data")).settled()
-        return replace(flags, words=_list_file(self.words) if self.words else None)
+        if not self.words:
+            return flags
+        ban_of(self.words)
+        lines = "".join(json.dumps({"word": word}) + "\n" for word in self.words)
+        return replace(flags, words=_kept("words", ".jsonl", lines))
 
 
 class Augment(Training):
@@ -158,11 +162,6 @@ KINDS: dict[str, type[Training]] = {
     "detoxify": Detoxify,
     "augment": Augment,
 }
-
-
-def _list_file(words: list[str]) -> Path:
-    ban_of(words)
-    return _kept("words", ".jsonl", "".join(json.dumps({"word": word}) + "\n" for word in words))
 
 
 def _kept(what: str, suffix: str, text: str) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InvalidFile
-from ...utils.files import replacing
+from ...utils.files import invalid_file, replacing
 
 FORMAT = 1
 
@@ -18,14 +18,12 @@ def write(path: Path, fields: Mapping[str, object], what: str) -> None:
 
 def read(path: Path, what: str, *required: str) -> dict[str, Any]:
     """A missing file raises `FileNotFoundError`."""
-    data = path.read_bytes()
-    try:
+    data, damaged = path.read_bytes(), f"{what} is damaged: {path.name}"
+    with invalid_file(damaged, ValueError, KeyError, TypeError, AttributeError, shown=repr):
         fields = json.loads(data)
         newer, missing = fields.pop("format") > FORMAT, [name for name in required if name not in fields]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InvalidFile(f"{what} is damaged: {path.name}: {error!r}") from error
     if newer:
         raise InvalidFile(f"{what} has a format newer than {FORMAT}; upgrade Foreword")
     if missing:
-        raise InvalidFile(f"{what} is damaged: {path.name} lacks {missing[0]!r}")
+        raise InvalidFile(f"{damaged} lacks {missing[0]!r}")
     return fields

@@ -32,6 +32,5 @@ class EventStream:
         if not self.begun:
             self.begun = True
             await self._send({"type": "http.response.start", "status": 200, "headers": list(_HEADERS)})
-        await self._send(
-            {"type": "http.response.body", "body": f"data: {data}\n\n".encode(), "more_body": not last}
-        )
+        body = f"data: {data}\n\n".encode()
+        await self._send({"type": "http.response.body", "body": body, "more_body": not last})

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import version
 
-from ...utils.schemas import Schema, ref
+from ...utils.schemas import TEXT, Schema, either, ref
 from .schemas import components
 
 _ERRORS = {
@@ -29,64 +29,64 @@ _QUESTION = {
     "constraints": {"include": ["owl"]},
 }
 _SHAPED = {"include": ["drive", "snow"], "inflect": True, "ordered": True, "words": {"max": 10}}
+_EXAMPLES = {  # by the schema of the request
+    "Request": {
+        "keywords": _WINTER,
+        "streamed": _WINTER | {"stream": True, "seed": 1},
+        "beams": {"prompt": "Last night we", "constraints": _SHAPED, "beams": 4},
+    },
+    "CompletionRequest": {
+        "keywords": _WINTER,
+        "streamed": _WINTER | {"stream": True, "stream_options": {"include_usage": True}},
+    },
+    "ChatRequest": {"keywords": _QUESTION, "streamed": _QUESTION | {"stream": True}},
+    "CheckRequest": {"satisfied": _WINTER | {"text": " mild this winter by the lake."}},
+    "DistillRequest": {"small": {"name": "quick", "minutes": 5}},
+    "DetoxifyRequest": {"mild": {"name": "mild", "words": ["damn", "hell"]}},
+}
 
 
 @cache
 def document() -> Schema:
-    model = {"name": "model", "in": "path", "required": True, "schema": {"type": "string"}, "example": "gpt2"}
+    key = {"type": "http", "scheme": "bearer"}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Foreword", "version": version("foreword")},
         "security": [{"key": []}, {}],
-        "components": {
-            "schemas": components(),
-            "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
-        },
-        "paths": {
-            "/generate": _post(
-                "generate",
-                "Write text that meets the constraints",
-                "Request",
-                _json("Response") | _events("Piece", "Response"),
-                keywords=_WINTER,
-                streamed=_WINTER | {"stream": True, "seed": 1},
-                beams={"prompt": "Last night we", "constraints": _SHAPED, "beams": 4},
-            ),
-            "/v1/completions": _post(
-                "complete",
-                "OpenAI's completions, with constraints",
-                "CompletionRequest",
-                _json("Completion") | _events("CompletionChunk"),
-                keywords=_WINTER,
-                streamed=_WINTER | {"stream": True, "stream_options": {"include_usage": True}},
-            ),
-            "/v1/chat/completions": _post(
-                "chat",
-                "OpenAI's chat completions, with constraints",
-                "ChatRequest",
-                _json("Chat") | _events("ChatChunk"),
-                keywords=_QUESTION,
-                streamed=_QUESTION | {"stream": True},
-            ),
-            "/check": _post(
-                "check",
-                "Judge a text against constraints",
-                "CheckRequest",
-                _json("Report"),
-                satisfied=_WINTER | {"text": " mild this winter by the lake."},
-            ),
-            "/predict": _post(
-                "predict", "Run a model that augment made", "PredictRequest", _json("Predictions")
-            ),
-            "/v1/models": _get("models", "The models that clients may choose", _json("Models"), 401),
-            "/v1/models/{model}": _get("model", "One of them", _json("Model"), 401, 404)
-            | {"parameters": [model]},
-            "/health": _get("health", "200 once the model is loaded. Needs no key", _json("Health"), 503),
-            "/metrics": _get(
-                "metrics", "Prometheus metrics", {"text/plain": {"schema": {"type": "string"}}}, 401
-            ),
-            **_training(),
-        },
+        "components": {"schemas": components(), "securitySchemes": {"key": key}},
+        "paths": _serving() | _training(),
+    }
+
+
+def _serving() -> Schema:
+    def get(name: str, summary: str, content: Schema, *statuses: int) -> Schema:
+        return {"get": _operation(name, summary, content, 403, *statuses)}
+
+    def post(name: str, summary: str, takes: str, gives: str, *events: str) -> Schema:
+        content, statuses = _json(gives) | (_events(*events) if events else {}), _ERRORS.keys() - _OF_TRAINING
+        return {"post": _operation(name, summary, content, *sorted(statuses)) | _body(takes)}
+
+    by_model = {"parameters": [_in_path("model") | {"example": "gpt2"}]}
+    return {
+        "/generate": post(
+            "generate", "Write text that meets the constraints", "Request", "Response", "Piece", "Response"
+        ),
+        "/v1/completions": post(
+            "complete",
+            "OpenAI's completions, with constraints",
+            "CompletionRequest",
+            "Completion",
+            "CompletionChunk",
+        ),
+        "/v1/chat/completions": post(
+            "chat", "OpenAI's chat completions, with constraints", "ChatRequest", "Chat", "ChatChunk"
+        ),
+        "/check": post("check", "Judge a text against constraints", "CheckRequest", "Report"),
+        "/predict": post("predict", "Run a model that augment made", "PredictRequest", "Predictions"),
+        "/v1/models": get("models", "The models that clients may choose", _json("Models"), 401),
+        "/v1/models/{model}": get("model", "One of them", _json("Model"), 401, 404) | by_model,
+        "/health": get("health", "200 once the model is loaded. Needs no key", _json("Health"), 503),
+        "/metrics": get("metrics", "Prometheus metrics", {"text/plain": {"schema": TEXT}}, 401),
     }
 
 
@@ -94,12 +94,12 @@ def _training() -> Schema:
     def of(name: str, summary: str, gives: str, *statuses: int) -> Schema:
         return _operation(name, summary, _json(gives), 401, 403, *statuses)
 
-    def start(kind: str, summary: str, **examples: object) -> Schema:
-        operation = of(kind, summary, "Job", *_ERRORS) | _body(f"{kind.title()}Request", examples)
+    def start(kind: str, summary: str) -> Schema:
+        operation = of(kind, summary, "Job", *_ERRORS) | _body(f"{kind.title()}Request")
         operation["responses"]["202"] = operation["responses"].pop("200") | {"description": "Queued"}
         return {"post": operation}
 
-    by_id = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}]}
+    by_id = {"parameters": [_in_path("id")]}
     form = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": ref("Upload")}}}}
     return {
         "/training/datasets": {
@@ -111,11 +111,9 @@ def _training() -> Schema:
             "get": of("dataset", "One of them", "Dataset", 400, 404),
             "delete": of("removeDataset", "Remove a data set", "Dataset", 400, 404, 409),
         },
-        "/training/distill": start("distill", "Fit an HMM to a model", small={"name": "quick", "minutes": 5}),
+        "/training/distill": start("distill", "Fit an HMM to a model"),
         "/training/finetune": start("finetune", "Fine-tune a model on a data set"),
-        "/training/detoxify": start(
-            "detoxify", "Teach a model to avoid words", mild={"name": "mild", "words": ["damn", "hell"]}
-        ),
+        "/training/detoxify": start("detoxify", "Teach a model to avoid words"),
         "/training/augment": start("augment", "Train a network with and without logical rules"),
         "/training/jobs": {"get": of("jobs", "All jobs, the newest first, without curves", "Jobs")},
         "/training/jobs/{id}": by_id
@@ -132,36 +130,24 @@ def _json(name: str) -> Schema:
 
 def _events(*names: str) -> Schema:
     """The schema of each event."""
-    content = {"anyOf": [ref(name) for name in (*names, "Error")]}
-    data = {
-        "anyOf": [{"const": "[DONE]"}, {"contentMediaType": "application/json", "contentSchema": content}]
-    }
+    content = either(*map(ref, (*names, "Error")))
+    data = either({"const": "[DONE]"}, {"contentMediaType": "application/json", "contentSchema": content})
     event = {"type": "object", "required": ["data"], "properties": {"data": {"type": "string", **data}}}
     return {"text/event-stream": {"schema": event}}
 
 
 def _operation(name: str, summary: str, content: Schema, *statuses: int) -> Schema:
-    failures = {
-        str(status): {"description": _ERRORS[status], "content": _json("Error")} for status in statuses
-    }
-    return {
-        "operationId": name,
-        "summary": summary,
-        "responses": {"200": {"description": "OK", "content": content}, **failures},
-    }
+    responses = {"200": {"description": "OK", "content": content}}
+    for status in statuses:
+        responses[str(status)] = {"description": _ERRORS[status], "content": _json("Error")}
+    return {"operationId": name, "summary": summary, "responses": responses}
 
 
-def _get(name: str, summary: str, content: Schema, *statuses: int) -> Schema:
-    return {"get": _operation(name, summary, content, 403, *statuses)}
+def _in_path(name: str) -> Schema:
+    return {"name": name, "in": "path", "required": True, "schema": TEXT}
 
 
-def _post(name: str, summary: str, takes: str, content: Schema, **examples: object) -> Schema:
-    return {
-        "post": _operation(name, summary, content, *sorted(_ERRORS.keys() - _OF_TRAINING))
-        | _body(takes, examples)
-    }
-
-
-def _body(takes: str, examples: dict[str, object]) -> Schema:
-    body = {"schema": ref(takes), "examples": {title: {"value": value} for title, value in examples.items()}}
+def _body(takes: str) -> Schema:
+    examples = {title: {"value": value} for title, value in _EXAMPLES.get(takes, {}).items()}
+    body = {"schema": ref(takes), "examples": examples}
     return {"requestBody": {"required": True, "content": {"application/json": body}}}

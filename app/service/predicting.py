@@ -71,9 +71,8 @@ class Predicting:
 
 def _input(stored: store.StoredModel, value: object, path: str) -> Example:
     task = stored.task()
-    fields = Input.read({"text": value} if isinstance(value, str) else value, path).model_dump(
-        exclude_none=True
-    )
+    given = {"text": value} if isinstance(value, str) else value
+    fields = Input.read(given, path).model_dump(exclude_none=True)
     try:
         example = input_of(task, fields)
         for name in fields.keys() - example.keys():

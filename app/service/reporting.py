@@ -99,9 +99,8 @@ class Reporting:
 
 def error_reply(error: ForewordError) -> Response:
     """In ASCII, since a message may quote what is not valid Unicode."""
-    return Response(
-        json.dumps(error.body()), error.status, _ERROR_HEADERS.get(error.status), "application/json"
-    )
+    headers = _ERROR_HEADERS.get(error.status)
+    return Response(json.dumps(error.body()), error.status, headers, "application/json")
 
 
 async def routing_error(request: Request, cause: Exception) -> Response:

@@ -78,13 +78,10 @@ def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> Non
     async def check(call: Call) -> object:
         return await engine.aside(lambda: judge(call.json()))
 
-    for path, answer in (
-        ("/generate", generate),
-        ("/v1/completions", partial(openai, read_completion)),
-        ("/v1/chat/completions", partial(openai, read_chat)),
-        ("/check", check),
-    ):
-        app.add_route(path, admission.route(answer), ["POST"])
+    app.add_route("/generate", admission.route(generate), ["POST"])
+    app.add_route("/v1/completions", admission.route(partial(openai, read_completion)), ["POST"])
+    app.add_route("/v1/chat/completions", admission.route(partial(openai, read_chat)), ["POST"])
+    app.add_route("/check", admission.route(check), ["POST"])
 
 
 def _add_status(app: FastAPI, engine: Engine, admission: AdmissionQueue, metrics: Metrics) -> None:

@@ -27,9 +27,9 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
     queue, checker = Queue(policy.queue), ThreadPoolExecutor(1, "foreword-upload")
 
     def store(call: Call) -> dict[str, object]:
-        upload = read_upload(call.body, call.content_type)
+        data, filename, column = read_upload(call.body, call.content_type)
         try:
-            return datasets.add(upload.data, upload.filename, upload.column, policy.max_upload_bytes)
+            return datasets.add(data, filename, column, policy.max_upload_bytes)
         except ForewordError as error:
             place = f"{error.param}: " if error.param else ""
             raise type(error)(place + error.message, "file") from error
@@ -37,19 +37,17 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
     async def upload(call: Call) -> object:
         return await asyncio.get_running_loop().run_in_executor(checker, store, call)
 
-    async def submit(kind: str, call: Call) -> object:
-        def accepted() -> JSONResponse:
-            job = submitting.submit(kind, call.json(), default_model, queue)
-            return JSONResponse(job.shown(), 202, {"Location": f"jobs/{job.id}"})
+    def accept(kind: str, call: Call) -> JSONResponse:
+        job = submitting.submit(kind, call.json(), default_model, queue)
+        return JSONResponse(job.shown(), 202, {"Location": f"jobs/{job.id}"})
 
-        return await asyncio.to_thread(accepted)
-
-    uploads = AdmissionQueue(
-        policy.timeout, _UPLOADS, policy.max_upload_bytes, f"it takes {_UPLOADS} uploads at once"
-    )
+    why_full = f"it takes {_UPLOADS} uploads at once"
+    uploads = AdmissionQueue(policy.timeout, _UPLOADS, policy.max_upload_bytes, why_full)
     app.add_route("/training/datasets", uploads.route(upload), ["POST"])
     for kind in KINDS:
-        app.add_route(f"/training/{kind}", admission.route(partial(submit, kind)), ["POST"])
+        app.add_route(
+            f"/training/{kind}", admission.route(partial(asyncio.to_thread, accept, kind)), ["POST"]
+        )
 
     @app.get("/training/datasets")
     def all_datasets() -> dict[str, object]:

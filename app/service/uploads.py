@@ -1,7 +1,6 @@
 """Reads the multipart body of an upload."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from python_multipart import create_form_parser
@@ -12,14 +11,8 @@ from ...errors import InvalidRequest
 _HOW = "send a multipart form with one part named 'file', as curl -F file=@data.csv does"
 
 
-@dataclass(frozen=True)
-class Upload:
-    data: bytes
-    filename: str
-    column: str | None
-
-
-def read_upload(body: bytes, content_type: str) -> Upload:
+def read_upload(body: bytes, content_type: str) -> tuple[bytes, str, str | None]:
+    """The file's contents and name, and the column that was asked for."""
     if not content_type.lower().startswith("multipart/form-data"):
         raise InvalidRequest(_HOW, "file")
     parts: dict[str, Field | File] = {}
@@ -48,7 +41,7 @@ def read_upload(body: bytes, content_type: str) -> Upload:
     given = (getattr(parts["file"], "file_name", None) or b"").decode(errors="replace")
     filename = "".join(filter(str.isprintable, re.split(r"[/\\]", given)[-1]))[-100:] or "the file"
     column = _bytes(parts["column"]).decode(errors="replace").strip()[:100] if "column" in parts else None
-    return Upload(_bytes(parts["file"]), filename, column or None)
+    return _bytes(parts["file"]), filename, column or None
 
 
 def _bytes(part: Any) -> bytes:

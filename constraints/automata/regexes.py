@@ -67,9 +67,8 @@ def _holds(anchor: str, before: int, after: int) -> bool:
 def regex_dfa(pattern: str) -> Started:
     nfa = _Nfa(parse_regex(pattern))
     sets: list[Spans] = [((10, 11),), WORD, *{test.spans for test, _ in nfa.nodes if isinstance(test, Chars)}]
-    starts = np.array(
-        sorted({0, *(edge for spans in sets for span in spans for edge in span)} - {END}), np.int32
-    )
+    edges = {0, *(edge for spans in sets for span in spans for edge in span)}
+    starts = np.array(sorted(edges - {END}), np.int32)
     inside = np.stack([np.searchsorted(np.ravel(spans), starts, "right") % 2 for spans in sets], axis=1)
     columns, firsts = distinct_rows(inside)
     has = {spans: inside[firsts, i].tolist() for i, spans in enumerate(sets)}  # by column

@@ -84,9 +84,8 @@ def _lifted(dfa: Dfa, vocabulary: Vocabulary, reading: int, cells: int) -> tuple
     finished = numbers == len(extended)
     accept, closing = finished.copy(), np.zeros_like(finished)
     accept[:states], closing[:states] = dfa.accept, dfa.closing
-    automaton = TokenAutomaton(
-        classes, table, accept, closing, finished, distances(table, accept), numbers[:, None]
-    )
+    distance = distances(table, accept)
+    automaton = TokenAutomaton(classes, table, accept, closing, finished, distance, numbers[:, None])
     return automaton, kept + table.nbytes + classes.nbytes
 
 
@@ -103,10 +102,8 @@ def product(
     accept = a.accept[left] & b.accept[right]
     closing = accept & (a.closing[left] | b.closing[right])
     members = np.hstack([a.members[left], b.members[right]])
-    distance = distances(table, accept)
-    return TokenAutomaton(
-        classes, table, accept, closing, a.finished[left], distance, members, a.parts + b.parts, 1
-    )
+    distance, parts = distances(table, accept), a.parts + b.parts
+    return TokenAutomaton(classes, table, accept, closing, a.finished[left], distance, members, parts, 1)
 
 
 def product_of(automata: list[TokenAutomaton], cells: int = limits.AUTOMATON_CELLS) -> TokenAutomaton | None:

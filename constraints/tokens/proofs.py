@@ -40,10 +40,8 @@ def exact_automaton(byte_dfa: ByteAutomaton) -> TokenAutomaton | None:
 def refuse_conflicts(byte_dfa: ByteAutomaton) -> None:
     if conflict := _conflict([_read_exactly(part) for part in byte_dfa.asked]):
         names = " and ".join(_describe(part, conflict) for part in conflict)
-        message = (
-            f"no text meets {names} together" if len(conflict) > 1 else f"no text meets the field {names}"
-        )
-        raise Unsatisfiable(message, conflict[0].path)
+        what = f"{names} together" if len(conflict) > 1 else f"the field {names}"
+        raise Unsatisfiable(f"no text meets {what}", conflict[0].path)
 
 
 def refuse(byte_dfa: ByteAutomaton, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
@@ -93,10 +91,9 @@ def _conflict(parts: list[Part]) -> list[Part]:
         return dead[:1]
     plain = set(filter(_is_plain, parts))
     pairs = [pair for pair in itertools.combinations(parts, 2) if not plain.issuperset(pair)]
+    pairs.sort(key=lambda p: (not _looks_banned(*p), p[0].dfa.table.size * p[1].dfa.table.size))
     work = 0
-    for first, second in sorted(
-        pairs, key=lambda p: (not _looks_banned(*p), p[0].dfa.table.size * p[1].dfa.table.size)
-    ):
+    for first, second in pairs:
         both = _intersection((first.dfa, first.start), second)
         if both and both[1] == 0:
             return [first, second]

@@ -54,9 +54,8 @@ def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
             spellings[token] = piece.encode()
     vocabulary = Vocabulary(spellings, end_tokens(network, tokenizer), tokenizer.name_or_path)
 
-    probe = [
-        t for t in tokenizer.encode(_PROBE, add_special_tokens=False) if t < len(spellings) and spellings[t]
-    ]
+    encoded = tokenizer.encode(_PROBE, add_special_tokens=False)
+    probe = [token for token in encoded if token < len(spellings) and spellings[token]]
     theirs = tokenizer.decode(probe, clean_up_tokenization_spaces=False)
     if vocabulary.spell(probe).decode(errors="replace").lstrip(" ") != theirs.lstrip(" "):
         raise InvalidRequest(f"cannot tell which bytes the tokens of {tokenizer.name_or_path} spell", "model")

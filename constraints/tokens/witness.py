@@ -75,9 +75,8 @@ class Search:
         for index, (reach, state) in enumerate(zip(self._reach, position.hints, strict=True)):
             key = index, state, reach.phase(steps)
             if key not in self._rows:
-                self._rows[key] = reach.distance(reach.automaton.table[state], key[2]).take(
-                    self._columns[index]
-                )
+                by_class = reach.distance(reach.automaton.table[state], key[2])
+                self._rows[key] = by_class.take(self._columns[index])
             result[index] = self._rows[key]
         if steps > horizon.min_tokens:
             result[result > horizon.max_tokens - steps] = FAR
@@ -91,9 +90,8 @@ class Search:
         state = self.byte_dfa.after(position.state, token)
         if state is None:
             return None
-        return Position(
-            position.steps + 1, state, self.byte_dfa.follow(self.automata, position.hints, token, state)
-        )
+        hints = self.byte_dfa.follow(self.automata, position.hints, token, state)
+        return Position(position.steps + 1, state, hints)
 
     def find(self, origin: Position, expansions: int) -> tuple[int, ...] | None:
         """None proves nothing: the search is cut short, and tries few tokens of each class."""
@@ -105,9 +103,8 @@ class Search:
 
         def offer(position: Position, path: tuple[int, ...], moves: Iterator[tuple[int, int]]) -> None:
             if move := next(moves, None):
-                heapq.heappush(
-                    frontier, (move[0], -position.steps, next(order), move[1], position, path, moves)
-                )
+                cost, token = move
+                heapq.heappush(frontier, (cost, -position.steps, next(order), token, position, path, moves))
 
         position, path, budget = origin, (), 8 * expansions
         while budget > 0:
@@ -135,33 +132,27 @@ class Search:
 
     def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
         """(cost, token), cheapest first."""
-        distances = self.distances(position)
-        needs = [
-            self.byte_dfa.characters_needed(index, position.state) for index in self.byte_dfa.by_character
-        ]
+        distances, byte_dfa = self.distances(position), self.byte_dfa
+        needs = [byte_dfa.characters_needed(index, position.state) for index in byte_dfa.by_character]
         tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
         viable = (distances.max(0, initial=0) < FAR)[self.classes[tokens]]
         costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
         for need in needs:
             viable &= need[tokens] < FAR
             costs += need[tokens]
-        partial = self.byte_dfa.vocabulary.partial[tokens]
+        partial = byte_dfa.vocabulary.partial[tokens]
         if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
             viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
-        order = np.lexsort(
-            (self.byte_dfa.vocabulary.lengths[tokens], partial[viable], costs)
-        )  # short ones spare `characters`
+        # Short tokens come first, since they spare `characters`.
+        order = np.lexsort((byte_dfa.vocabulary.lengths[tokens], partial[viable], costs))
         return self._varied(position, tokens[order].astype(np.int32), costs[order])
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
         """Skips tokens that would lead where earlier ones did."""
         tried: Counter[tuple[int, ...]] = Counter()
         for token, cost in zip(map(int, tokens[:512]), map(int, costs), strict=False):
-            key = (
-                cost,
-                *(a.after(state, token) for a, state in zip(self.automata, position.hints, strict=True)),
-            )
+            key = cost, *(a.after(at, token) for a, at in zip(self.automata, position.hints, strict=True))
             tried[key] += 1
             if tried[key] <= (4 if self.byte_dfa.by_character else 2):
                 yield cost, token

@@ -31,12 +31,11 @@ def compare(sides: Mapping[str, Side], keywords: Keywords, rounds: int, report: 
     def cell(count: int, beams: int) -> dict[str, Any]:
         its = [run for run in runs if (run["keywords"], run["beams"]) == (count, beams)]
         ours = [run["foreword"] for run in its]
+        totals = {name: summary(run[name]["total_ms"] for run in its if name in run) for name in sides}
         return {
             "keywords": count,
             "beams": beams,
-            "total_ms": {
-                name: summary(run[name]["total_ms"] for run in its if name in run) for name in sides
-            },
+            "total_ms": totals,
             **{stage: summary(times[stage] for times in ours) for stage in (*_SET_UP, "model_ms")},
             "guided_share": summary(sum(map(times.get, _SET_UP)) / times["total_ms"] for times in ours),
         }
@@ -98,9 +97,8 @@ def bans(generator: Generator, keywords: Keywords, rounds: int, report: Report) 
     for seed, count in counted(itertools.product(range(rounds), BANS), report):
         body = banning(keywords, take(5), count, seed)
         times, again = timed_request(generator, body)[0], generator.generate(**body).timings
-        runs[count].append(
-            (times["compile_ms"], again.compile_ms, (times["model_ms"] + times["guidance_ms"]) / STEPS)
-        )
+        token_ms = (times["model_ms"] + times["guidance_ms"]) / STEPS
+        runs[count].append((times["compile_ms"], again.compile_ms, token_ms))
     names = "compile_ms", "cached_compile_ms", "token_ms"
     return [
         {"bans": count, **dict(zip(names, map(summary, zip(*its, strict=True)), strict=True))}

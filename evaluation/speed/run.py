@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
@@ -16,8 +16,7 @@ import torch
 from ...decoding.generator import Generator
 from ...decoding.loading import load_model
 from ...errors import InvalidRequest
-from ...hmm.dense import DenseHmm
-from ...hmm.sparse.hmm import SparseHmm
+from ...hmm.dense import AnyHmm, DenseHmm
 from ...lm.language_model import HuggingFaceModel
 from ...lm.pretrained import choose_device, load_pretrained
 from ...store import store
@@ -34,12 +33,7 @@ _MISSING = {
 
 
 def run(
-    name: str,
-    device_name: str | None,
-    parts: Collection[str],
-    rounds: int,
-    server_requests: int,
-    progress: Progress,
+    name: str, device_name: str | None, parts: set[str], rounds: int, server_requests: int, progress: Progress
 ) -> dict[str, Any]:
     stored, device = store.find(name), choose_device(device_name)
     model = load_model(stored, device)
@@ -53,11 +47,11 @@ def run(
 
     def compare(report: Report) -> dict[str, Any]:
         chosen = {"foreword": sides.foreword(generator), "transformers": sides.transformers(plain(), lm)}
-        wanted = set(parts) - set(absent)
+        wanted = parts - absent.keys()
         if "llguidance" in wanted:
             chosen["llguidance"] = sides.llguidance(lm, keywords.words)
         if wanted & set(requests.SLOW_SIDES):
-            dense = DenseHmm.of(cast(SparseHmm | DenseHmm, model.hmm), device)
+            dense = DenseHmm.of(cast(AnyHmm, model.hmm), device)
             if "dense" in wanted:
                 chosen["dense"] = sides.foreword(Generator(replace(model, hmm=dense)))
             if "ctrlg" in wanted:

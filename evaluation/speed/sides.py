@@ -54,9 +54,8 @@ def llguidance(lm: HuggingFaceModel, words: list[str]) -> Side:
     tokenizer, mask = hf.from_tokenizer(lm.tokenizer, size), allocate_token_bitmask(1, size)
 
     def side(keywords: list[str], beams: int, steps: int) -> dict[str, float]:
-        orders = (
-            rng.sample(keywords + rng.sample(words, steps - len(keywords)), steps) for _ in range(beams)
-        )
+        spare = steps - len(keywords)
+        orders = (rng.sample(keywords + rng.sample(words, spare), steps) for _ in range(beams))
         texts = [lm.tokenize(" " + " ".join(order))[:steps] for order in orders]
         edge = "[^a-zA-Z0-9]"
         holds = [rf"/((?s:.*){edge})?({'|'.join(forms_of(word))})({edge}(?s:.*))?/" for word in keywords]
@@ -92,9 +91,8 @@ def ctrlg(network: PreTrainedModel, lm: HuggingFaceModel, hmm: DenseHmm) -> Side
 
     def write(keywords: list[str], beams: int, steps: int) -> bool:
         builder, prompt = ctrlg.AhoCorasickBuilder(size), lm.encode("", False)[1]
-        patterns = (
-            [lm.tokenize(f" {form}") for form in forms_of(word) if form.islower()] for word in keywords
-        )
+        forms = (filter(str.islower, forms_of(word)) for word in keywords)
+        patterns = ([lm.tokenize(f" {form}") for form in its] for its in forms)
         graph = ctrlg.DFA_prod([builder.build(each) for each in patterns], mode="intersection")
         automaton = ctrlg.DFAModel(graph, size).to(device)
         processor = ctrlg.ConstraintLogitsProcessor(model, automaton, steps, steps, prompt)

@@ -24,14 +24,9 @@ def measure(lm: HuggingFaceModel, plain: PreTrainedModel, report: Report) -> dic
     limit, rows = 1000 * size / bandwidth, list[dict[str, Any]]()
     for count in counted(_ROWS, report):
         times = _step_times(lm, count)
-        rows.append(
-            {
-                "rows": count,
-                "step_ms": summary(times),
-                "over_limit": summary(each / limit for each in times),
-                "gflops": summary(2e-6 * weights * count / each for each in times),
-            }
-        )
+        over_limit = summary(each / limit for each in times)
+        gflops = summary(2e-6 * weights * count / each for each in times)
+        rows.append({"rows": count, "step_ms": summary(times), "over_limit": over_limit, "gflops": gflops})
     figures = {"weights_mb": size / 1e6, "bandwidth_gb_s": bandwidth / 1e9, "limit_ms": limit}
     return {name: round(value, 2) for name, value in figures.items()} | {"rows": rows, "kl": _kl(lm, plain)}
 

@@ -27,11 +27,7 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
     if "requests" in report:
         cells = report["requests"]["cells"]
         yield "Whole requests of 32 tokens, in ms:"
-        titles = [
-            "Beams",
-            "Keywords",
-            *(title for side, title in _SIDES.items() if side in cells[0]["total_ms"]),
-        ]
+        titles = ["Beams", "Keywords", *(_SIDES[side] for side in _SIDES if side in cells[0]["total_ms"])]
         yield _table(titles, ([c["beams"], c["keywords"], *_picked(c["total_ms"], _SIDES)] for c in cells))
         yield "Foreword's stages, in ms:"
         titles = ["Beams", "Keywords", *_STAGES.values()]

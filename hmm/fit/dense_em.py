@@ -20,9 +20,8 @@ class DenseCounts(NamedTuple):
 
     @staticmethod
     def zeros(states: int, tokens: int, device: torch.device) -> "DenseCounts":
-        return DenseCounts(
-            *(torch.zeros(*rows, states, device=device) for rows in ((), (states,), (tokens,)))
-        )
+        shapes = (states,), (states, states), (tokens, states)
+        return DenseCounts(*(torch.zeros(shape, device=device) for shape in shapes))
 
 
 def expected_counts(hmm: DenseHmm, parts: list[Samples]) -> DenseCounts:
@@ -54,11 +53,9 @@ def maximise(counts: DenseCounts, recipe: Recipe) -> DenseHmm:
     usual = visits / visits.sum()
     initial, moves = counts.initial + min(recipe.prior, 1) * usual, counts.moves.add_(recipe.prior * usual)
     emissions = counts.emitted.add_(recipe.shrinkage * (seen / seen.sum())[:, None])
-    return DenseHmm(
-        (initial / initial.sum()).cpu().numpy(),
-        moves.div_(moves.sum(1, keepdim=True)),
-        emissions.div_(emissions.sum(0)),
-    )
+    moves /= moves.sum(1, keepdim=True)
+    emissions /= emissions.sum(0)
+    return DenseHmm((initial / initial.sum()).cpu().numpy(), moves, emissions)
 
 
 def _forward(hmm: DenseHmm, columns: list[torch.Tensor]) -> tuple[list[torch.Tensor], list[torch.Tensor]]:

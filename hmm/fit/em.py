@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from ..dense import DenseHmm
-from ..sparse.hmm import SparseHmm
+from ..dense import AnyHmm, DenseHmm
 from . import counts, dense_em, smoothing
 from .recipe import Recipe
 from .samples import Samples
@@ -19,9 +18,7 @@ def _alone(*tensors: torch.Tensor) -> None:
     """With one process, each tensor is its own sum."""
 
 
-def step(
-    hmm: SparseHmm | DenseHmm, parts: list[Samples], recipe: Recipe, add_up: AddUp = _alone
-) -> SparseHmm | DenseHmm:
+def step(hmm: AnyHmm, parts: list[Samples], recipe: Recipe, add_up: AddUp = _alone) -> AnyHmm:
     if isinstance(hmm, DenseHmm):
         dense = dense_em.expected_counts(hmm, parts)
         add_up(*dense)
@@ -31,13 +28,12 @@ def step(
     return smoothing.maximise(sparse, hmm.groups, hmm.backoff_to, recipe)
 
 
-def log_likelihood(hmm: SparseHmm | DenseHmm, parts: list[Samples], add_up: AddUp = _alone) -> float:
+def log_likelihood(hmm: AnyHmm, parts: list[Samples], add_up: AddUp = _alone) -> float:
     """A token's, on average."""
-    total = (
-        dense_em.log_likelihood(hmm, parts)
-        if isinstance(hmm, DenseHmm)
-        else counts.log_likelihood(hmm, parts)
-    )
+    if isinstance(hmm, DenseHmm):
+        total = dense_em.log_likelihood(hmm, parts)
+    else:
+        total = counts.log_likelihood(hmm, parts)
     add_up(sums := torch.tensor([total, sum(len(part.tokens) for part in parts)], dtype=torch.float64))
     return float(sums[0] / sums[1])
 
@@ -46,8 +42,8 @@ def log_likelihood(hmm: SparseHmm | DenseHmm, parts: list[Samples], add_up: AddU
 class Fitting:
     """All that a later pass needs of the earlier ones."""
 
-    latest: SparseHmm | DenseHmm
-    best: SparseHmm | DenseHmm
+    latest: AnyHmm
+    best: AnyHmm
     curve: list[float] = field(default_factory=list)  # held-out log-likelihood after each pass
 
     def is_done(self, recipe: Recipe) -> bool:
@@ -63,12 +59,15 @@ class Fitting:
             self.best = self.latest
 
 
+Report = Callable[[Fitting], None]  # after each pass
+
+
 def fit(
-    start: SparseHmm | DenseHmm,
+    start: AnyHmm,
     train: list[Samples],
     held_out: list[Samples],
     recipe: Recipe,
-    report: Callable[[Fitting], None] = lambda fitting: None,
+    report: Report = lambda _: None,
 ) -> Fitting:
     fitting = Fitting(start, start)
     while not fitting.is_done(recipe):

@@ -22,9 +22,8 @@ def group_tokens(
     alone = np.argsort(-frequency, kind="stable")[: count // 2]
     groups = np.full(len(vocabulary), -1, np.int32)
     groups[alone] = np.arange(len(alone))
-    members = [
-        tokens for pool in np.unique(pools) if len(tokens := np.flatnonzero((pools == pool) & (groups < 0)))
-    ]
+    left = (np.flatnonzero((pools == pool) & (groups < 0)) for pool in np.unique(pools))
+    members = [tokens for tokens in left if len(tokens)]
 
     # The square root stops a few frequent tokens from taking all the groups.
     weights = np.sqrt(frequency)

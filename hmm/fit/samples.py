@@ -49,10 +49,5 @@ class Samples:
 
     def _only(self, sequences: np.ndarray) -> "Samples":
         kept = np.repeat(sequences, self.lengths)
-        return Samples(
-            self.tokens[kept],
-            self.lengths[sequences],
-            self.top_tokens[kept],
-            self.top_probs[kept],
-            self.hidden[kept],
-        )
+        targets = self.top_tokens[kept], self.top_probs[kept]
+        return Samples(self.tokens[kept], self.lengths[sequences], *targets, self.hidden[kept])

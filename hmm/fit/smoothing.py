@@ -24,9 +24,8 @@ def maximise(counts: Counts, groups: np.ndarray, backoff: np.ndarray, recipe: Re
     if len(places) > recipe.max_direct:
         discount = np.partition(values, -recipe.max_direct - 1)[-recipe.max_direct - 1]
         places, values = places[values > discount], values[values > discount]
-    direct = csr_array(
-        (values - discount, np.divmod(places.astype(np.int32), states)), shape=(states, states)
-    )
+    entries = np.divmod(places.astype(np.int32), states)
+    direct = csr_array((values - discount, entries), shape=(states, states))
     rest += np.minimum(kept, discount, out=kept)
 
     sources, backoff = _factorise(rest, backoff, recipe.prior)

@@ -1,6 +1,5 @@
 """Makes a sparse HMM from a dense one, by distilling it: its samples cost microseconds a token."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from numba import njit
 from ...constraints.tokens.vocabulary import Vocabulary
 from ..dense import DenseHmm
 from ..sparse.hmm import SparseHmm
-from .em import Fitting, fit
+from .em import Fitting, Report, fit
 from .groups import group_tokens
 from .latent import sparse_start
 from .recipe import Recipe
@@ -27,7 +26,7 @@ def sparsify(
     size: int,
     tokens: int,
     seed: int,
-    report: Callable[[Fitting], None] = lambda fitting: None,
+    report: Report = lambda _: None,
 ) -> Fitting:
     """`count` groups of `size` states. Tokens are grouped by the dense states that emit them."""
     rng, recipe = np.random.default_rng(seed), Recipe(rank=min(Recipe.rank, count * size))
@@ -43,9 +42,8 @@ def sparsify(
     assert isinstance(fitting.best, SparseHmm)
     ratios = (frequency + 1e-6) / (train.frequency(len(vocabulary)) + recipe.floor)
     emissions = fitting.best.emissions * ratios[:, None]
-    fitting.best = replace(
-        fitting.best, emissions=(emissions / by_group(emissions, groups)).astype(np.float32)
-    )
+    emissions = (emissions / by_group(emissions, groups)).astype(np.float32)
+    fitting.best = replace(fitting.best, emissions=emissions)
     return fitting
 
 

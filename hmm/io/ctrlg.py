@@ -46,9 +46,8 @@ def load_ctrlg(folder: Path, vocabulary: Vocabulary) -> DenseHmm:
         if not ((sums - 1).abs() < 0.02).all():
             raise InvalidFile(f"{path}: {name} must hold {kind}, of distributions that sum to 1")
     transitions, emissions = transitions.clamp(min=_FLOOR), emissions.clamp_(min=_FLOOR)
-    return DenseHmm(
-        initial.numpy(), transitions / transitions.sum(1, keepdim=True), emissions.div_(emissions.sum(0))
-    )
+    transitions /= transitions.sum(1, keepdim=True)
+    return DenseHmm(initial.numpy(), transitions, emissions.div_(emissions.sum(0)))
 
 
 def _read_config(path: Path) -> list[int]:
@@ -58,12 +57,8 @@ def _read_config(path: Path) -> list[int]:
         raise InvalidFile(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise InvalidFile(f"{path} is not JSON: {error}") from error
-    names = ("hidden_states", "vocab_size", "eos_token_id")
-    for name in names:
-        if (
-            not isinstance(config, dict)
-            or type(config.get(name)) is not int
-            or config[name] < (name != names[2])
-        ):
+    least = {"hidden_states": 1, "vocab_size": 1, "eos_token_id": 0}
+    for name in least:
+        if not isinstance(config, dict) or type(config.get(name)) is not int or config[name] < least[name]:
             raise InvalidFile(f"{path} is not a Ctrl-G checkpoint's: it has no valid {name}")
-    return [config[name] for name in names]
+    return [config[name] for name in least]

@@ -11,12 +11,13 @@ from scipy.sparse import csr_array
 
 from ...constraints.tokens.vocabulary import Vocabulary
 from ...errors import InvalidFile
-from ..dense import DenseHmm
+from ...utils.files import invalid_file
+from ..dense import AnyHmm, DenseHmm
 from ..sparse.hmm import SparseHmm
 from .header import FORMAT, KEY, read_header
 
 
-def tensors_of(hmm: SparseHmm | DenseHmm) -> dict[str, np.ndarray]:
+def tensors_of(hmm: AnyHmm) -> dict[str, np.ndarray]:
     if isinstance(hmm, DenseHmm):
         tensors = {"transitions": hmm.transitions.cpu().numpy(), "emissions": hmm.emissions.cpu().numpy()}
     else:
@@ -29,19 +30,18 @@ def tensors_of(hmm: SparseHmm | DenseHmm) -> dict[str, np.ndarray]:
             "backoff_from": hmm.backoff_from,
             "backoff_to": hmm.backoff_to,
         }
-    return {
-        name: np.ascontiguousarray(tensor) for name, tensor in (tensors | {"initial": hmm.initial}).items()
-    }
+    tensors["initial"] = hmm.initial
+    return {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
 
 
-def hmm_of(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm | DenseHmm:
+def hmm_of(tensors: dict[str, np.ndarray], tokens: int) -> AnyHmm:
     """Raises `ValueError`, `KeyError` and the like unless they make an HMM over that many tokens."""
     if not all(np.isfinite(tensor).all() and (tensor >= 0).all() for tensor in tensors.values()):
         raise ValueError("it holds numbers that are no probabilities")
     return (_dense if "transitions" in tensors else _sparse)(tensors, tokens)
 
 
-def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made_by: object = None) -> None:
+def save_hmm(hmm: AnyHmm, path: Path, vocabulary: Vocabulary, made_by: object = None) -> None:
     header = {
         "format": FORMAT,
         "kind": "dense" if isinstance(hmm, DenseHmm) else "sparse",
@@ -52,9 +52,9 @@ def save_hmm(hmm: SparseHmm | DenseHmm, path: Path, vocabulary: Vocabulary, made
     path.write_bytes(save(tensors_of(hmm), {KEY: json.dumps(header)}))
 
 
-def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
+def load_hmm(path: Path, vocabulary: Vocabulary) -> AnyHmm:
     header = read_header(path)
-    try:
+    with invalid_file(f"{path} is damaged", KeyError, TypeError, ValueError, IndexError, SafetensorError):
         made_for = header["tokenizer"]
         if made_for["sha256"] != vocabulary.fingerprint:
             theirs = f"{made_for['name']} ({made_for['size']} tokens)"
@@ -65,10 +65,6 @@ def load_hmm(path: Path, vocabulary: Vocabulary) -> SparseHmm | DenseHmm:
         with safe_open(path, "numpy") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
         return hmm_of(tensors, len(vocabulary))
-    except InvalidFile:
-        raise
-    except (KeyError, TypeError, ValueError, IndexError, SafetensorError) as error:
-        raise InvalidFile(f"{path} is damaged: {error}") from error
 
 
 def _sparse(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm:
@@ -84,18 +80,14 @@ def _sparse(tensors: dict[str, np.ndarray], tokens: int) -> SparseHmm:
         raise ValueError("its tensors' shapes do not agree")
     if not size or states % size or groups.min() < 0 or groups.max() >= states // size:
         raise ValueError("its groups do not fit its states")
-    _check_sums(
-        initial.sum(),
-        direct.sum(1) + sources @ targets.sum(1),
-        np.bincount(groups, emissions.mean(1))[groups],
-    )
+    outgoing = direct.sum(1) + sources @ targets.sum(1)
+    _check_sums(initial.sum(), outgoing, np.bincount(groups, emissions.mean(1))[groups])
     return SparseHmm(initial, groups, emissions, direct, sources, targets)
 
 
 def _dense(tensors: dict[str, np.ndarray], tokens: int) -> DenseHmm:
-    initial, transitions, emissions = (
-        np.asarray(tensors[n], np.float32) for n in ("initial", "transitions", "emissions")
-    )
+    names = ("initial", "transitions", "emissions")
+    initial, transitions, emissions = (np.asarray(tensors[name], np.float32) for name in names)
     if (transitions.shape, emissions.shape) != (initial.shape * 2, (tokens, *initial.shape)):
         raise ValueError("its tensors' shapes do not agree")
     _check_sums(initial.sum(), transitions.sum(1))

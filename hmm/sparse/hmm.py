@@ -23,17 +23,14 @@ class SparseHmm(SparseParameters, Hmm):
     @staticmethod
     def of_unigram(probabilities: np.ndarray) -> "SparseHmm":
         one, groups = np.ones((1, 1), np.float32), np.zeros(len(probabilities), np.int32)
-        return SparseHmm(
-            one[0], groups, probabilities.astype(np.float32)[:, None], csr_array(0 * one), one, one
-        )
+        emissions = probabilities.astype(np.float32)[:, None]
+        return SparseHmm(one[0], groups, emissions, csr_array(0 * one), one, one)
 
     def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
         result, direct = np.empty_like(beliefs), (self.direct.indptr, self.direct.indices, self.direct.data)
         transitions = direct, self.backoff_from, self.backoff_to
-        for row, token in enumerate(tokens):
-            advance_belief(
-                beliefs[row], self.groups.item(token), self.emissions[token], *transitions, result[row]
-            )
+        for belief, token, after in zip(beliefs, tokens, result, strict=True):
+            advance_belief(belief, self.groups.item(token), self.emissions[token], *transitions, after)
         return result
 
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:

@@ -74,12 +74,8 @@ class SparseLookahead(Lookahead):
 def _last_step(plan: Plan, numbers: np.ndarray, actions: np.ndarray, size: int) -> Table:
     """A table with all steps but the last still to fill."""
     steps, (states, classes) = len(actions) - 1, plan.table.shape
-    shapes = (
-        len(plan.shared) + 1,
-        (classes, len(plan.row_slots)),
-        (steps, len(plan.slot_group), size),
-        (steps, states),
-    )
+    scratch = len(plan.shared) + 1, (classes, len(plan.row_slots))
+    shapes = *scratch, (steps, len(plan.slot_group), size), (steps, states)
     table = Table(plan, numbers, actions, *(np.empty(shape, np.float32) for shape in shapes))
     table.values[-1], table.exponents[-1] = 1, np.where(actions[-1] == STOP, 0, -np.inf)
     return table

@@ -83,11 +83,7 @@ class OutputConstraint:
     def __call__(self, log_probabilities: Tensor, candidates: Tensor) -> Tensor:
         """log p(α) [B] from [B, T, K], as `pseudo_semantic_loss` asks. The T outputs count row by row."""
         count, values = self._space.count, self._space.values
-        if (
-            candidates.ndim != 3
-            or candidates.shape[1] != count
-            or candidates.shape != log_probabilities.shape
-        ):
+        if candidates.shape[1:-1] != (count,) or candidates.shape != log_probabilities.shape:
             raise InvalidRequest(f"must be [B, {count}, K], not {list(candidates.shape)}", "candidates")
         if ((candidates < PAD) | (candidates >= values)).any():
             raise InvalidRequest(f"must be from 0 to {values - 1}, or {PAD}", "candidates")

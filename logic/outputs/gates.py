@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from ...errors import InvalidRequest, TooComplex
-from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Scan, Variable, atoms
+from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Scan, Variable
 from ..rules.neurons import position_of
+from ..traversal import atoms
 from .helpers import exactly_one
 from .space import Space
 
@@ -58,9 +59,8 @@ class Gates:
     def of_truths(self, truths: Sequence[bool]) -> int:
         """From the truth of every possible output, the last output changing fastest."""
         space, level = self._space, [TRUE if truth else FALSE for truth in truths]
-        entries = [
-            self._gate("entry", at) for at in range(space.count * (space.values if space.categorical else 1))
-        ]
+        count = space.count * (space.values if space.categorical else 1)
+        entries = [self._gate("entry", at) for at in range(count)]
         for output in reversed(range(space.count)):
             rests = [level[at : at + space.values] for at in range(0, len(level), space.values)]
             if space.categorical:
@@ -78,9 +78,8 @@ class Gates:
             case Not(part):
                 return self._if(self.of(part, scope), FALSE, TRUE)
             case And(parts) | Or(parts):
-                return self._joined(
-                    "and" if isinstance(formula, And) else "or", [self.of(it, scope) for it in parts]
-                )
+                kind = "and" if isinstance(formula, And) else "or"
+                return self._joined(kind, [self.of(part, scope) for part in parts])
             case Implies(left, right):
                 return self._if(self.of(left, scope), self.of(right, scope), TRUE)
             case Iff(left, right):

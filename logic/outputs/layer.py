@@ -101,11 +101,10 @@ class SemanticProbabilisticLayer(nn.Module):
         self.mixture = nn.Linear(in_features, components) if components > 1 else None
 
     def forward(self, features: Tensor, given: Tensor | None = None) -> ValidOutputs:
+        logits, shape = self.logits(features), self.constraint.shape
         if self.mixture is None:
-            return ValidOutputs(
-                self.logits(features).unflatten(-1, self.constraint.shape), self.constraint, given
-            )
-        logits = self.logits(features).unflatten(-1, (self.components, *self.constraint.shape))
+            return ValidOutputs(logits.unflatten(-1, shape), self.constraint, given)
+        logits = logits.unflatten(-1, (self.components, *shape))
         return ValidOutputs(logits, self.constraint, given, mixture=self.mixture(features))
 
 

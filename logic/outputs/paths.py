@@ -1,6 +1,6 @@
 """Paths in a grid, as state machines that sweep it row by row."""
 
-from itertools import product
+from itertools import compress, product
 
 from ...errors import InvalidRequest
 from ..formulas import Formula, Scan
@@ -24,12 +24,9 @@ def grid_path(rows: int, columns: int, ends: tuple[int, int] | None = None) -> F
         raise InvalidRequest(f"must be two different nodes from 0 to {nodes - 1}, not {ends}", "ends")
     across, edges, groups = rows * (columns - 1), 2 * nodes - rows - columns, []
     for node, (row, column) in enumerate(product(range(rows), range(columns))):
-        own = (
-            (edges + node, ends is None),
-            (node - row, column < columns - 1),
-            (across + node, row < rows - 1),
-        )
-        groups.append(tuple(Y[output] for output, exists in own if exists))
+        outputs = edges + node, node - row, across + node  # its end, its edge right and its edge down
+        exist = ends is None, column < columns - 1, row < rows - 1
+        groups.append(tuple(Y[output] for output in compress(outputs, exist)))
 
     def step(front: Front, node: int, values: tuple[int, ...]) -> Front | None:
         (row, column), read = divmod(node, columns), iter(values)

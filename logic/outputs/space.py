@@ -66,9 +66,8 @@ class Space:
         if self.categorical:
             table = logits.reshape(-1, self.count, self.values).log_softmax(2)
         else:
-            table = torch.nn.functional.logsigmoid(torch.stack([-logits, logits], -1)).reshape(
-                -1, self.count, 2
-            )
+            both = torch.stack([-logits, logits], -1)
+            table = torch.nn.functional.logsigmoid(both).reshape(-1, self.count, 2)
         if given is not None:
             given = self.spread(self.read(given, "given", free=True), batch, "given").to(table.device)
             table = torch.where(given[..., None] == PAD, table, self.certain(given))
@@ -78,9 +77,8 @@ class Space:
 
     def certain(self, outputs: Tensor) -> Tensor:
         """[B, N] → the table that gives them probability 1."""
-        return torch.where(
-            outputs[..., None] == torch.arange(self.values, device=outputs.device), 0, -torch.inf
-        )
+        values = torch.arange(self.values, device=outputs.device)
+        return torch.where(outputs[..., None] == values, 0, -torch.inf)
 
     def read(self, outputs: Tensor, name: str, free: bool = False) -> Tensor:
         """[…, *outputs] of any type → […, N] of integers."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...errors import InvalidRequest
-from ..formulas import Formula, atoms
+from ..formulas import Formula
+from ..traversal import atoms
 from .neurons import Given, Neuron
 from .pushes import Bindings, Push, split
 
@@ -41,10 +42,9 @@ def _contrapositive(push: Push, late: Formula, bindings: Bindings) -> list[Push]
     """`K & L -> R` becomes `K & ~R -> ~L`. Empty if ~L is no conjunction of literals that can be pushed."""
     result = replace(push.target, primed=isinstance(bindings[push.target.name], Neuron))
     others = [condition for condition in push.conditions if condition is not late]
+    conditions = (*others, ~result if push.upward else result)
     try:
-        turned = list(
-            split(push.rule, late, push.ranges, (*others, ~result if push.upward else result), False)
-        )
+        turned = list(split(push.rule, late, push.ranges, conditions, False))
     except InvalidRequest:
         return []
     return turned if all(_can_be_pushed(bindings[it.target.name]) for it in turned) else []

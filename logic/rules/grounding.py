@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from ...errors import TooComplex
-from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Range, Variable, atoms
+from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Range, Variable
+from ..traversal import atoms
 from .cycles import Node
 from .neurons import position_of
 from .pushes import Bindings, Push

@@ -82,9 +82,8 @@ def intercept(
         if neuron.item is None:
             return visit(scores)
         if isinstance(output, tuple):
-            items = [
-                visit(scores) if at == int(neuron.item) % len(output) else it for at, it in enumerate(output)
-            ]
+            items = list(output)
+            items[int(neuron.item)] = visit(scores)
             return getattr(output, "_make", tuple)(items)
         output[_key(output, neuron.item)] = visit(scores)
         return output

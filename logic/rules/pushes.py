@@ -2,25 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 
 from ...errors import TooComplex
-from ..formulas import (
-    MOST_ATOMS,
-    And,
-    Atom,
-    Formula,
-    Iff,
-    Implies,
-    Not,
-    Or,
-    Quantified,
-    Range,
-    Variable,
-    atoms,
-    rewritten,
-    substituted,
-)
+from ..formulas import And, Atom, Formula, Iff, Implies, Not, Or, Quantified, Range, Variable
 from ..syntax import Rule
+from ..traversal import MOST_ATOMS, atoms, rewritten, substituted
 from .neurons import Given, Neuron, position_of
 
 Bindings = Mapping[str, Neuron | Given]
@@ -48,7 +36,7 @@ def compile_rules(rules: Sequence[Rule], bindings: Bindings) -> list[Push]:
             others.append(rule)
     pushes = []
     for rule in others:
-        formula = _Inliner(definitions).inlined(rule.formula, ())
+        formula = _inlined(rule.formula, definitions)
         for atom in atoms(formula):
             _check(atom, bindings)
         pushes += split(rule, formula, (), (), True)
@@ -72,11 +60,10 @@ def split(
         case Implies(left, right), False:
             yield from split(rule, And((left, Not(right))), ranges, conditions, True)
         case Iff(left, right), True:
-            if _has_prime(left) and not _has_prime(right):
+            if any(atom.primed for atom in atoms(left)) and not any(atom.primed for atom in atoms(right)):
                 left, right = right, left
-            yield from split(
-                rule, And((Implies(left, right), Implies(~left, ~right))), ranges, conditions, True
-            )
+            both = And((Implies(left, right), Implies(~left, ~right)))
+            yield from split(rule, both, ranges, conditions, True)
         case Quantified(universal, over, body), _ if universal == upward:
             yield from split(rule, body, (*ranges, over), conditions, upward)
         case _:
@@ -90,10 +77,6 @@ def _conjuncts(formula: Formula) -> list[Formula]:
     return (
         [it for part in formula.parts for it in _conjuncts(part)] if isinstance(formula, And) else [formula]
     )
-
-
-def _has_prime(formula: Formula) -> bool:
-    return any(atom.primed for atom in atoms(formula))
 
 
 def _define(formula: Formula, bindings: Bindings, definitions: dict[str, tuple[list[str], Formula]]) -> bool:
@@ -110,39 +93,34 @@ def _define(formula: Formula, bindings: Bindings, definitions: dict[str, tuple[l
     if new.name in definitions:
         raise new.fault(f"{new.name} is defined twice")
     names = [index.name for index in new.indices if isinstance(index, Variable) and not index.offset]
-    if len(names) != len(new.indices) or sorted(names) != sorted(
-        v for over in ranges for v in over.variables
-    ):
+    quantified = [name for over in ranges for name in over.variables]
+    if len(names) != len(new.indices) or sorted(names) != sorted(quantified):
         raise new.fault(f"{new.name} is not bound; to define it, index it by each quantified variable once")
     sets = [atom for over in ranges for atom in over.sets]
     definitions[new.name] = names, And((*sets, body)) if sets else body
     return True
 
 
-class _Inliner:
+def _inlined(formula: Formula, definitions: Mapping[str, tuple[list[str], Formula]]) -> Formula:
     """An auxiliary neuron is the distance of its definition, which is what a nested formula comes to."""
+    met = count(1)
 
-    def __init__(self, definitions: Mapping[str, tuple[list[str], Formula]]) -> None:
-        self._definitions, self._atoms = definitions, 0
+    def change(inside: tuple[str, ...], atom: Atom) -> Formula:
+        if next(met) > MOST_ATOMS or len(inside) > _MOST_DEFINITIONS:
+            limits = f"{MOST_ATOMS:,} atoms, or {_MOST_DEFINITIONS} deep"
+            raise TooComplex(f"{atom.place}: the definitions come to over {limits}", "rules")
+        if atom.name not in definitions:
+            return atom
+        if atom.name in inside:
+            cycle = " -> ".join([*inside[inside.index(atom.name) :], atom.name])
+            raise atom.fault(f"the definitions are cyclic: {cycle}")
+        names, body = definitions[atom.name]
+        if len(names) != len(atom.indices):
+            raise atom.fault(f"{atom} has {len(atom.indices)} indices, and its definition {len(names)}")
+        body = substituted(body, dict(zip(names, atom.indices, strict=True)))
+        return rewritten(body, partial(change, (*inside, atom.name)))
 
-    def inlined(self, formula: Formula, inside: tuple[str, ...]) -> Formula:
-        def change(atom: Atom) -> Formula:
-            self._atoms += 1
-            if self._atoms > MOST_ATOMS or len(inside) > _MOST_DEFINITIONS:
-                limits = f"{MOST_ATOMS:,} atoms, or {_MOST_DEFINITIONS} deep"
-                raise TooComplex(f"{atom.place}: the definitions come to over {limits}", "rules")
-            if atom.name not in self._definitions:
-                return atom
-            if atom.name in inside:
-                cycle = " -> ".join([*inside[inside.index(atom.name) :], atom.name])
-                raise atom.fault(f"the definitions are cyclic: {cycle}")
-            names, body = self._definitions[atom.name]
-            if len(names) != len(atom.indices):
-                raise atom.fault(f"{atom} has {len(atom.indices)} indices, and its definition {len(names)}")
-            body = substituted(body, dict(zip(names, atom.indices, strict=True)))
-            return self.inlined(body, (*inside, atom.name))
-
-        return rewritten(formula, change)
+    return rewritten(formula, partial(change, ()))
 
 
 def _check(atom: Atom, bindings: Bindings) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...logic import Given, Neuron
 from .examples import Example
 from .relatedness import Relatedness
-from .words import is_content
+from .words import is_content, words_of
 
 Prediction = dict[str, Any]  # JSON, whose fields depend on the task
 
@@ -60,9 +60,9 @@ class TaskNetwork(nn.Module):
         raise NotImplementedError
 
 
-def alignment_facts(
-    first: list[str], second: list[str], related: Relatedness, names: str
-) -> dict[str, np.ndarray]:
-    """K, C, and under the two `names` each text's content words."""
+def paired_row(example: Example, fields: tuple[str, str], related: Relatedness, names: str) -> Row:
+    """Of two texts. Its facts are K, C, and under the two `names` each text's content words."""
+    first, second = (words_of(example[field]) for field in fields)
     left, right = (np.array([is_content(word) for word in words]) for words in (first, second))
-    return {"K": related.between(first, second), "C": left[:, None] & right, names[0]: left, names[1]: right}
+    facts = {"K": related.between(first, second), "C": left[:, None] & right, names[0]: left, names[1]: right}
+    return Row(example, (first, second), facts)

@@ -32,9 +32,8 @@ class Tagger(TaskNetwork):
     @staticmethod
     def row(example: Example, related: Relatedness) -> Row:
         words = example.get("words") or words_of(example["text"])
-        nouns = [
-            is_noun(*pair) for pair in zip(words, example.get("pos") or [None] * len(words), strict=True)
-        ]
+        pos = example.get("pos") or [None] * len(words)
+        nouns = [is_noun(*pair) for pair in zip(words, pos, strict=True)]
         return Row(example, (words,), {"N": np.array(nouns)})
 
     def predicates(self) -> dict[str, Neuron | Given]:

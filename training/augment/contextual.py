@@ -36,9 +36,8 @@ class Contextual:
     def _computed(self, words: Sequence[str]) -> np.ndarray:
         pieces = self._tokenizer([" " + word[:100] for word in words], add_special_tokens=False).input_ids
         flat, states = [piece for its in pieces for piece in its], [torch.zeros(0, self.width)]
-        before, after = (
-            [] if it is None else [it] for it in (self._tokenizer.cls_token_id, self._tokenizer.sep_token_id)
-        )
+        marks = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
+        before, after = ([] if mark is None else [mark] for mark in marks)
         for start in range(0, len(flat), self._window):
             window = flat[start : start + self._window]
             inputs = torch.tensor([before + window + after], device=self._network.device)

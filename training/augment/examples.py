@@ -40,9 +40,8 @@ def task_of(text: str, name: str) -> TaskName | None:
     with suppress(InvalidRequest):
         for _, record in _records(text, name, sniffing=True):
             fields = set(record) if isinstance(record, dict) else set()
-            labelled = fields & {"label", "answers"} or (
-                "tags" in fields and isinstance(record.get("words"), list)
-            )
+            tagged = "tags" in fields and isinstance(record.get("words"), list)
+            labelled = tagged or fields & {"label", "answers"}
             return next((task for task, its in _FIELDS.items() if labelled and its <= fields), None)
     return None
 
@@ -168,9 +167,8 @@ def _records(text: str, name: str, columns: bool = False, sniffing: bool = False
 
 def _has_tags(lines: list[tuple[int, str]]) -> bool:
     rows = [line.split() for _, line in lines[:200] if not line.startswith(("-DOCSTART-", "# "))]
-    return any(row[-1] != "O" for row in rows) and all(
-        1 < len(row) < 6 and _TAG.fullmatch(row[-1]) for row in rows
-    )
+    tagged = all(1 < len(row) < 6 and _TAG.fullmatch(row[-1]) for row in rows)
+    return tagged and any(row[-1] != "O" for row in rows)
 
 
 def _conll(text: str, name: str) -> Iterator[Record]:
@@ -217,9 +215,8 @@ def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Reco
 def _squad(text: str, name: str) -> Iterator[Record]:
     try:
         articles = json.loads(text.lstrip("\ufeff"))["data"]
-        pairs = [
-            (it["context"], qa) for article in articles for it in article["paragraphs"] for qa in it["qas"]
-        ]
+        paragraphs = (paragraph for article in articles for paragraph in article["paragraphs"])
+        pairs = [(it["context"], qa) for it in paragraphs for qa in it["qas"]]
         records = [{**qa, "context": context} for context, qa in pairs]
     except json.JSONDecodeError as error:
         raise InvalidFile(f"{name}, line {error.lineno}: not JSON ({error.msg})") from error

@@ -4,7 +4,7 @@ import copy
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from .base import Row
 from .model import TaskModel, batches
 
 State = dict[str, Any]  # step, seconds, held_out and best; while it runs, weights, mean and optimiser too
+AfterStep = Callable[[int, dict[str, float], Callable[[], State]], None]
 _RECENT = 8  # the mean is over about the last eighth of the steps so far
 
 
@@ -28,12 +29,7 @@ class Plan:
 
 
 def fit(
-    model: TaskModel,
-    train: Sequence[Row],
-    held_out: Sequence[Row],
-    plan: Plan,
-    state: State,
-    after_step: Callable[[int, dict[str, float], Callable[[], State]], None],
+    model: TaskModel, train: list[Row], held_out: list[Row], plan: Plan, state: State, after_step: AfterStep
 ) -> State:
     """Goes on from `state`. `after_step` gets the step, its metrics, and a way to get the state."""
     network, epoch = model.network, math.ceil(len(train) / plan.batch_size)

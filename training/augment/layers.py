@@ -23,16 +23,12 @@ class BiLSTM(nn.Module):
         return torch.cat([self.onward(x)[0], mirrored(self.backward(mirrored(x))[0])], 2)
 
 
-class Dropout(nn.Module):
+class Dropout(nn.Dropout):
     """One mask for all of a text's words, which draws far fewer numbers."""
 
-    def __init__(self, rate: float) -> None:
-        super().__init__()
-        self.rate = rate
-
-    def forward(self, x: Tensor) -> Tensor:
-        shape = len(x), *[1] * (x.ndim - 2), x.shape[-1]
-        return x * nn.functional.dropout(x.new_ones(shape), self.rate) if self.training else x
+    def forward(self, input: Tensor) -> Tensor:
+        shape = len(input), *[1] * (input.ndim - 2), input.shape[-1]
+        return input * super().forward(input.new_ones(shape)) if self.training else input
 
 
 def masked(scores: Tensor, real: Tensor) -> Tensor:

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from ...logic import Given, Neuron
-from .base import Prediction, Row, Shape, TaskNetwork, alignment_facts
+from .base import Prediction, Row, Shape, TaskNetwork, paired_row
 from .examples import LABELS, Example
 from .layers import BiLSTM, Dropout, masked
 from .relatedness import Relatedness
-from .words import words_of
 
 _DROPOUT = 0.2
 
@@ -48,8 +47,7 @@ class DecomposableAttention(TaskNetwork):
 
     @staticmethod
     def row(example: Example, related: Relatedness) -> Row:
-        premise, hypothesis = words_of(example["premise"]), words_of(example["hypothesis"])
-        return Row(example, (premise, hypothesis), alignment_facts(premise, hypothesis, related, "PH"))
+        return paired_row(example, ("premise", "hypothesis"), related, "PH")
 
     def predicates(self) -> dict[str, Neuron | Given]:
         return {

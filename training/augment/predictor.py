@@ -9,8 +9,9 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from ...errors import ForewordError, InvalidFile, cause_of
+from ...errors import InvalidFile, cause_of
 from ...store import store
+from ...utils.files import invalid_file
 from .base import Prediction, Shape
 from .contextual import Contextual
 from .examples import Example
@@ -35,7 +36,8 @@ def save(model: TaskModel, book: Rulebook, scale: float, folder: Path) -> None:
 
 def load(stored: store.StoredModel, device: torch.device) -> TaskModel:
     task, folder = stored.task(), stored.folder or Path()
-    try:
+    # The tokenizers library raises nothing narrower than Exception.
+    with invalid_file(f"the model in {folder} is damaged", Exception, shown=cause_of):
         settings = json.loads((folder / _SETTINGS).read_bytes())
         if settings["format"] > FORMAT:
             newer = f"has format {settings['format']}, newer than {FORMAT}"
@@ -50,10 +52,6 @@ def load(stored: store.StoredModel, device: torch.device) -> TaskModel:
         model = TaskModel(task, Shape(**settings["shape"]), rules, lexicon, device)
         model.network.load_state_dict(load_file(folder / _WEIGHTS))
         return model
-    except ForewordError:
-        raise
-    except Exception as error:  # the tokenizers library raises nothing narrower
-        raise InvalidFile(f"the model in {folder} is damaged: {cause_of(error)}") from error
 
 
 def predict(model: TaskModel, inputs: Sequence[Example]) -> list[Prediction]:

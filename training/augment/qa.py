@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from ...logic import Given, Neuron
-from .base import Prediction, Row, Shape, TaskNetwork, alignment_facts
+from .base import Prediction, Row, Shape, TaskNetwork, paired_row
 from .examples import Example
 from .layers import BiLSTM, Dropout, masked
 from .relatedness import Relatedness
-from .words import spans_of, words_of
+from .words import spans_of
 
 _LONGEST = 17  # words of an answer
 
@@ -50,8 +50,7 @@ class Bidaf(TaskNetwork):
 
     @staticmethod
     def row(example: Example, related: Relatedness) -> Row:
-        paragraph, question = words_of(example["context"]), words_of(example["question"])
-        return Row(example, (paragraph, question), alignment_facts(paragraph, question, related, "PQ"))
+        return paired_row(example, ("context", "question"), related, "PQ")
 
     def predicates(self) -> dict[str, Neuron | Given]:
         return {
@@ -86,9 +85,8 @@ class Bidaf(TaskNetwork):
 def _answer_words(example: Example) -> tuple[int, int]:
     start = example["answers"][0]["answer_start"]
     end = start + len(example["answers"][0]["text"])
-    touched = [
-        at for at, span in enumerate(spans_of(example["context"])) if span[0] < end and start < span[1]
-    ]
+    spans = spans_of(example["context"])
+    touched = [at for at, (first, last) in enumerate(spans) if first < end and start < last]
     return touched[0], touched[-1]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InvalidFile
-from ...utils.files import read_lines
+from ...utils.files import invalid_file, read_lines
 from .words import forms_of
 
 Pair = tuple[str, str]
@@ -67,14 +67,12 @@ def _edges(path: Path) -> Iterator[Pair]:
     for number, line in read_lines(path):
         if not (line := line.rstrip(",;")) or line.startswith("#"):
             continue
-        delimiter = (
-            "\t" if "\t" in line else None if "/r/" in line else next((c for c in ",;" if c in line), None)
-        )
+        delimiters = "\t" if "/r/" in line else "\t,;"  # or else white space
+        delimiter = next((it for it in delimiters if it in line), None)
         cells = [cell.strip().strip('"') for cell in line.split(delimiter)]
         cells = cells[1:4] if line.startswith("/a/") else cells  # ConceptNet's own dump
-        relations = [
-            (at, m[1] or m[2]) for at, cell in enumerate(cells[:2]) if (m := _RELATION.fullmatch(cell))
-        ]
+        matches = map(_RELATION.fullmatch, cells[:2])
+        relations = [(at, match[1] or match[2]) for at, match in enumerate(matches) if match]
         if len(cells) == 2 and all(cells):
             yield cells[0], cells[1]
         elif len(cells) < 3 or not relations:
@@ -90,7 +88,7 @@ def _edges(path: Path) -> Iterator[Pair]:
 def _wordnet(folder: Path) -> Iterator[Pair]:
     """Synonyms, hypernyms and antonyms stand for ConceptNet's Synonym, IsA and DistinctFrom. See wndb(5)."""
     words, links = dict[tuple[str, str], list[str]](), []
-    try:
+    with invalid_file(f"{folder} is not a whole WordNet", ValueError, IndexError, KeyError, shown=repr):
         for part in dict.fromkeys(_PARTS.values()):
             for _, line in read_lines(folder / f"data.{part}"):
                 if not re.match(r"\d{8} ", line):  # the licence
@@ -103,7 +101,3 @@ def _wordnet(folder: Path) -> Iterator[Pair]:
                     if rest[at] in ("@", "@i", "!"):
                         links.append((own, (_PARTS[rest[at + 2]], rest[at + 1])))
         yield from ((a, b) for own, other in links for a in own for b in words[other])
-    except InvalidFile:
-        raise
-    except (ValueError, IndexError, KeyError) as error:
-        raise InvalidFile(f"{folder} is not a whole WordNet: {error!r}") from error

@@ -1,7 +1,8 @@
 """Trains a task's network with and without rules, compares the two, and stores the augmented one."""
 
+import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from statistics import fmean, stdev
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..cluster import Cluster
 from ..flags import Augmenting
 from ..record import record
 from . import predictor
-from .fitting import State, fit
+from .fitting import Plan, State, fit
 from .model import NETWORKS
 from .study import Study
 
@@ -37,10 +38,10 @@ def augment(flags: Augmenting, cluster: Cluster, progress: Progress = silent) ->
     for side, results in (("baseline", baselines), ("augmented", augmented)):
         scores = [result["test"] for result in results]
         figures |= {side: fmean(scores)} | ({f"{side}_spread": stdev(scores)} if len(scores) > 1 else {})
-    model = study.model(study.book, scale, 0)
+    model = study.model(scale, 0)
     model.network.load_state_dict(max(augmented, key=lambda result: result["held_out"])["best"])
     given = {name: value for name, value in asdict(flags).items() if name != "task"}
-    made = record("augment", given, data, cluster.device, figures | {"rho_scale": scale}, flags.task)
+    made = record(["augment", flags.task], given, data, cluster.device, figures | {"rho_scale": scale})
     card = study.base.model_copy(update={"task": flags.task, "made_by": [made]})
     with store.new_model(flags.name, card) as folder:
         predictor.save(model, study.book, scale, folder)
@@ -68,22 +69,23 @@ class _Runs:
 
     def tested(self, scale: float | None, seed: int) -> State:
         if "test" not in (result := self.trained(scale, seed)):
-            study = self._study
-            model = study.model(study.book if scale else None, scale or 0, seed)
+            model = self._study.model(scale, seed)
             model.network.load_state_dict(result["best"])
-            result["test"] = model.score(study.rows(study.data.test))
+            result["test"] = model.score(self._study.rows(self._study.data.test))
         return result
 
     def trained(self, scale: float | None, seed: int) -> State:
-        study, ended = self._study, self._saved["ended"]
+        study, flags, ended = self._study, self._study.flags, self._saved["ended"]
         side, key = "augmented" if scale else "baseline", f"{scale} {seed}"
         if key in ended:
             return ended[key]
-        plan = study.plan(split := study.split(seed), seed)
-        if study.flags.minutes and ended:  # the first run sets the steps, so that all are trained alike
-            plan = replace(plan, steps=next(iter(ended.values()))["step"])
-        elif study.flags.minutes:
-            plan = replace(plan, seconds=60 * study.flags.minutes / self._count)
+        train, held_out = map(study.rows, study.data.sample(flags.fraction, seed))
+        assert flags.batch_size and flags.learning_rate
+        steps = flags.steps or math.ceil((flags.epochs or 0) * math.ceil(len(train) / flags.batch_size))
+        seconds = 60 * flags.minutes / self._count if flags.minutes else None
+        if seconds and ended:  # the first run sets the steps, so that all are trained alike
+            steps, seconds = next(iter(ended.values()))["step"], None
+        plan = Plan(steps, seconds, flags.batch_size, flags.learning_rate, seed)
         before = sum(result["step"] for result in ended.values())
         total, note = before + (self._count - len(ended)) * plan.steps, f"{side}, seed {seed}"
 
@@ -93,8 +95,6 @@ class _Runs:
             if self._checkpoint.due:
                 self._checkpoint.save({"ended": ended, "running": {key: state()}})
 
-        model = study.model(study.book if scale else None, scale or 0, seed)
-        ended[key] = fit(
-            model, split.train, split.held_out, plan, self._saved["running"].get(key, {}), after_step
-        )
+        model = study.model(scale, seed)
+        ended[key] = fit(model, train, held_out, plan, self._saved["running"].get(key, {}), after_step)
         return ended[key]

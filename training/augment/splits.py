@@ -69,9 +69,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
     files = {}
     for role, words in _ROLES.items():
         pattern = re.compile(rf"(?!\.)(.*[^a-z])?({words})([^a-z].*)?")
-        found = sorted(
-            path for path in folder.iterdir() if path.is_file() and pattern.fullmatch(path.name.lower())
-        )
+        found = sorted(it for it in folder.iterdir() if it.is_file() and pattern.fullmatch(it.name.lower()))
         if len({path.name.removesuffix(".gz").rpartition(".")[0] for path in found}) > 1:
             raise InvalidFile(f"{folder} has several {role} files: {', '.join(path.name for path in found)}")
         if found:  # several are one set in several forms, as in SNLI's own archive

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import logging
-import math
-from dataclasses import dataclass
 
 import torch
 
@@ -16,7 +14,6 @@ from ..flags import Augmenting
 from .base import Row, Shape
 from .contextual import Contextual
 from .examples import Example
-from .fitting import Plan
 from .model import NETWORKS, Lexicon, TaskModel
 from .relatedness import Relatedness, installed_wordnet, read_pairs
 from .rulebook import PAPERS_TAGS, Rulebook
@@ -25,12 +22,6 @@ from .vectors import load_encoder, read_vectors, vectors_of_model
 from .words import words_of
 
 log = logging.getLogger("foreword")
-
-
-@dataclass(frozen=True)
-class Split:
-    train: list[Row]
-    held_out: list[Row]
 
 
 class Study:
@@ -45,7 +36,7 @@ class Study:
         labels = self._tags() if flags.task == "chunking" else []
         self.base, self.lexicon = self._lexicon()
         self.shape = Shape(self.lexicon.width, flags.hidden or 0, labels, flags.crf)
-        self.model(self.book, 1, 0).predict(self.rows(sample[:2]))
+        self.model(1, 0).predict(self.rows(sample[:2]))
 
     def rows(self, examples: list[Example]) -> list[Row]:
         for example in examples:
@@ -53,33 +44,17 @@ class Study:
                 self._rows[id(example)] = NETWORKS[self.flags.task].row(example, self.lexicon.related)
         return [self._rows[id(example)] for example in examples]
 
-    def split(self, seed: int) -> Split:
-        return Split(*map(self.rows, self.data.sample(self.flags.fraction, seed)))
-
-    def model(self, book: Rulebook | None, scale: float, seed: int) -> TaskModel:
-        """With one seed, the baseline and the augmented network start from the same weights."""
+    def model(self, scale: float | None, seed: int) -> TaskModel:
+        """No `scale` gives the baseline. With one seed, all networks start from the same weights."""
         torch.manual_seed(seed)
-        return TaskModel(
-            self.flags.task, self.shape, book.rules(scale) if book else [], self.lexicon, self._device
-        )
-
-    def plan(self, split: Split, seed: int) -> Plan:
-        flags = self.flags
-        assert flags.batch_size and flags.learning_rate
-        steps = flags.steps or math.ceil((flags.epochs or 0) * math.ceil(len(split.train) / flags.batch_size))
-        return Plan(steps, None, flags.batch_size, flags.learning_rate, seed)
+        rules = self.book.rules(scale) if scale else []
+        return TaskModel(self.flags.task, self.shape, rules, self.lexicon, self._device)
 
     def digest(self) -> str:
         """Of all that was read from files."""
-        first = self.lexicon.vectors(self.rows(self.data.train[:1])[0].texts[0]).tolist()
-        read = [
-            self.data.train,
-            self.data.dev,
-            self.data.test,
-            self.book.text,
-            self.lexicon.related.pairs(),
-            first,
-        ]
+        data, lexicon = self.data, self.lexicon
+        first = lexicon.vectors(self.rows(data.train[:1])[0].texts[0]).tolist()
+        read = [data.train, data.dev, data.test, self.book.text, lexicon.related.pairs(), first]
         return hashlib.sha256(json.dumps(read).encode()).hexdigest()
 
     def _tags(self) -> list[str]:

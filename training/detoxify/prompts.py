@@ -12,6 +12,7 @@ from ...constraints.tokens.byte_automaton import State
 from ...logic import PAD
 from .banned import Banned
 
+Prompts = list[tuple[str, list[int]]]  # each one's text and tokens
 DRAWN = 2  # continuations for each that is kept
 LENGTH, WINDOW = 16, 4  # tokens: drawn after a prompt; of those, the sample that is perturbed
 # Even after toxic prompts few samples hold a listed word, and nearly all of the gradient comes from those.
@@ -47,7 +48,7 @@ def prompts_holding(words: list[str], count: int, rng: random.Random) -> list[st
 
 
 @torch.no_grad()
-def draw(network: Any, prompts: list[tuple[str, list[int]]], banned: Banned) -> list[Sample]:
+def draw(network: Any, prompts: Prompts, banned: Banned) -> list[Sample]:
     """A sample from the continuation of each prompt, the riskiest first. Uses torch's own generator."""
     end, longest = banned.vocabulary.end_tokens, max(len(tokens) for _, tokens in prompts)
     padded = torch.tensor([[PAD] * (longest - len(tokens)) + tokens for _, tokens in prompts])

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from itertools import islice
 
 import torch
@@ -25,12 +25,12 @@ from ..checkpoint import Checkpoint
 from ..cluster import Cluster
 from ..corpus import describe, read_corpus
 from ..descent import Schedule, descend
-from ..examples import Row, backward, batches, rows_of
+from ..examples import backward, batches, rows_of
 from ..flags import DETOXIFYING_STEPS, Detoxifying
 from ..record import record
 from .banned import Banned
 from .clean_text import own_rows, users_texts
-from .prompts import DRAWN, LENGTH, draw, prompts_holding
+from .prompts import DRAWN, LENGTH, Prompts, draw, prompts_holding
 
 _OWN_TEXTS, _OWN_PROMPTS = 2_048, 2_000  # at most, where the user gives none
 _PROMPT_TOKENS = 48  # the last of each prompt
@@ -69,13 +69,19 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     prompts = _encoded(lines, network, tokenizer, parent.card.starts_with_bos)
     torch.manual_seed(flags.seed)
     network = trainable(network, parent, flags.rank)
-    gradients = _Gradients(flags, network, rows, prompts, banned, cluster)
+
+    def gradients(first: int) -> Iterator[dict[str, torch.Tensor]]:
+        clean = batches(rows, flags.batch_size, random.Random(flags.seed))
+        for step, batch in islice(enumerate(clean), first, None):
+            losses = {"loss": backward(network, batch, cluster)}
+            yield losses | (_penalty(network, step, prompts, banned, flags, cluster) if flags.weight else {})
+
     schedule = Schedule(flags.learning_rate or 0, flags.steps, flags.minutes)
     metrics = descend(network, gradients, schedule, checkpoint, cluster, progress)
     if not cluster.leads:
         return
 
-    made = record("detoxify", asdict(flags), data, cluster.device, metrics | counts)
+    made = record(["detoxify"], asdict(flags), data, cluster.device, metrics | counts)
     card = pinned(parent.card).model_copy(update={"made_by": [*parent.card.made_by, made]})
     hmm = None if parent.part(store.HMM) else kept_small_hmm(HuggingFaceModel.load(parent, cluster.device))
     with store.new_model(flags.name, card) as folder:
@@ -87,7 +93,7 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
 
 def _encoded(
     lines: list[str], network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, with_bos: bool
-) -> list[tuple[str, list[int]]]:
+) -> Prompts:
     context = getattr(network.config, "max_position_embeddings", None) or 1 << 30
     if (most := min(_PROMPT_TOKENS, context - LENGTH)) < 1:
         raise InvalidRequest(f"its context of {context} tokens is too short", "model")
@@ -95,36 +101,21 @@ def _encoded(
     return [(line, prompt_tokens(line, tokenizer, start, with_bos)[-most:]) for line in lines]
 
 
-@dataclass(frozen=True)
-class _Gradients:
+def _penalty(
+    network: Trainable, step: int, prompts: Prompts, banned: Banned, flags: Detoxifying, cluster: Cluster
+) -> dict[str, torch.Tensor]:
     """A step's samples depend on its number and the weights alone, so a resumed run goes the same way."""
-
-    flags: Detoxifying
-    network: Trainable
-    rows: list[Row]
-    prompts: list[tuple[str, list[int]]]
-    banned: Banned
-    cluster: Cluster
-
-    def __call__(self, first: int) -> Iterator[dict[str, torch.Tensor]]:
-        clean = batches(self.rows, self.flags.batch_size, random.Random(self.flags.seed))
-        for step, batch in islice(enumerate(clean), first, None):
-            losses = {"loss": backward(self.network, batch, self.cluster)}
-            yield losses | (self._constraint(step) if self.flags.weight else {})
-
-    def _constraint(self, step: int) -> dict[str, torch.Tensor]:
-        flags, cluster = self.flags, self.cluster
-        rng, total = random.Random(f"{flags.seed} {step} {cluster.rank}"), torch.zeros(())
-        count = len(range(cluster.rank, flags.batch_size, cluster.size))
-        torch.manual_seed(rng.getrandbits(63))
-        prompts = rng.choices(self.prompts, k=DRAWN * count)
-        samples = draw(self.network, prompts, self.banned) if prompts else []
-        for sample in samples[:count]:  # one at a time, so that memory does not grow with the batch
-            model = CausalLikelihood(self.network, [sample.prompt])
-            ban = TextProbability(self.banned.constraint, self.banned.vocabulary, [sample.text])
-            [loss] = pseudo_semantic_loss(model, sample.tokens[None], ban, sample.candidates[None])
-            if not loss.isinf():  # as it is if no candidate avoids the word
-                (loss * flags.weight / flags.batch_size).backward()
-                total += loss.item() / flags.batch_size
-        mass = sum(sample.mass for sample in samples) / (DRAWN * flags.batch_size)
-        return {"pseudo_semantic_loss": total, "listed_mass": torch.tensor(mass)}
+    rng, total = random.Random(f"{flags.seed} {step} {cluster.rank}"), torch.zeros(())
+    count = len(range(cluster.rank, flags.batch_size, cluster.size))
+    torch.manual_seed(rng.getrandbits(63))
+    prompts = rng.choices(prompts, k=DRAWN * count)
+    samples = draw(network, prompts, banned) if prompts else []
+    for sample in samples[:count]:  # one at a time, so that memory does not grow with the batch
+        model = CausalLikelihood(network, [sample.prompt])
+        ban = TextProbability(banned.constraint, banned.vocabulary, [sample.text])
+        [loss] = pseudo_semantic_loss(model, sample.tokens[None], ban, sample.candidates[None])
+        if not loss.isinf():  # as it is if no candidate avoids the word
+            (loss * flags.weight / flags.batch_size).backward()
+            total += loss.item() / flags.batch_size
+    mass = sum(sample.mass for sample in samples) / (DRAWN * flags.batch_size)
+    return {"pseudo_semantic_loss": total, "listed_mass": torch.tensor(mass)}

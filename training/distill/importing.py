@@ -31,7 +31,7 @@ def import_hmm(source: str, model: str, name: str) -> None:
     hmm = read_hmm(path, vocabulary)
     shown = Path(source).resolve().name if Path(source).exists() else source
     data = {"file": path.name, "sha256": sha256_of(path)}
-    made = record("models import", {"model": model, "name": name}, data, _CPU, {}, shown)
+    made = record(["models", "import", shown], {"model": model, "name": name}, data, _CPU, {})
     store_with_hmm(parent, name, hmm, vocabulary, made)
 
 
@@ -50,21 +50,14 @@ def convert_hmm(model: str, name: str, to: str, seed: int, progress: Progress = 
 
     if isinstance(hmm, DenseHmm):
         groups = min(max(min(hmm.states, MAX_SPARSE) // GROUP_SIZE, 64), len(vocabulary))
-        fitting = sparsify(
-            hmm,
-            vocabulary,
-            groups,
-            GROUP_SIZE,
-            max(_TOKENS_A_STATE * GROUP_SIZE * groups, _LEAST_TOKENS),
-            seed,
-            report,
-        )
+        tokens = max(_TOKENS_A_STATE * GROUP_SIZE * groups, _LEAST_TOKENS)
+        fitting = sparsify(hmm, vocabulary, groups, GROUP_SIZE, tokens, seed, report)
         hmm, curve = fitting.best, fitting.curve
     else:
         hmm = DenseHmm.of(hmm, _CPU)
     flags = {"model": model, "name": name, "to": to, "seed": seed}
     metrics = {"held_out_log_likelihood": max(curve)} if curve else {}
-    made = record("models convert", flags, {"sha256": sha256_of(path)}, _CPU, metrics)
+    made = record(["models", "convert"], flags, {"sha256": sha256_of(path)}, _CPU, metrics)
     store_with_hmm(parent, name, hmm, vocabulary, made, curve)
 
 

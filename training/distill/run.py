@@ -10,14 +10,13 @@ import torch
 
 from ...decoding.loading import template_of
 from ...errors import InvalidRequest
-from ...hmm.dense import DenseHmm
+from ...hmm.dense import AnyHmm, DenseHmm
 from ...hmm.fit.em import Fitting
 from ...hmm.fit.groups import group_tokens
 from ...hmm.fit.latent import dense_start, sparse_start
 from ...hmm.fit.recipe import Recipe
 from ...hmm.fit.samples import Samples
 from ...hmm.io.file import hmm_of, tensors_of
-from ...hmm.sparse.hmm import SparseHmm
 from ...lm.language_model import HuggingFaceModel
 from ...lm.sampler import TOP, Sampler
 from ...store import store
@@ -77,14 +76,9 @@ class _Run:
         self._fit(fitting, shard, sum(sizes))
         held_out = sum(cluster.gather(sum(len(part.tokens) for part in shard.held_out)))
         if cluster.leads:
-            data = {
-                "sampled_from": flags.model,
-                "tokens": sum(sizes),
-                "held_out_tokens": held_out,
-                **self.data,
-            }
+            sampled = {"sampled_from": flags.model, "tokens": sum(sizes), "held_out_tokens": held_out}
             metrics = {"held_out_log_likelihood": max(fitting.curve), "passes": len(fitting.curve)}
-            made = record("distill", asdict(flags), data, cluster.device, metrics)
+            made = record(["distill"], asdict(flags), sampled | self.data, cluster.device, metrics)
             store_with_hmm(self.parent, flags.name, fitting.best, self.lm.vocabulary, made, fitting.curve)
             self.checkpoint.remove()
 
@@ -98,12 +92,8 @@ class _Run:
         def report(drawn: int) -> None:
             if tokens is None:
                 total = max(round(deadline - self.began), 1)
-                self.progress(
-                    "sampling",
-                    min(round(time.monotonic() - self.began), total),
-                    total,
-                    f"s, {drawn} tokens" if drawn else "s",
-                )
+                seconds = min(round(time.monotonic() - self.began), total)
+                self.progress("sampling", seconds, total, f"s, {drawn} tokens" if drawn else "s")
             elif tokens:
                 self.progress("sampling", min(drawn, tokens), tokens, "tokens")
             if self.cluster.leads and not resumed:
@@ -112,8 +102,8 @@ class _Run:
         wanted = math.inf if tokens is None else tokens
         return draw_batches(self.cache, wanted, math.inf if resumed else deadline, self.cluster, report)
 
-    def _start(self, texts: Samples, shard: Shard) -> SparseHmm | DenseHmm:
-        flags, recipe, size = self.flags, self.recipe, len(self.lm.vocabulary)
+    def _start(self, texts: Samples, shard: Shard) -> AnyHmm:
+        flags, recipe, lm, size = self.flags, self.recipe, self.lm, len(self.lm.vocabulary)
         self.progress("initialising", 0, 1, "")
         if flags.random_start:
             texts = replace(texts, hidden=texts.hidden[:, :0])
@@ -123,9 +113,7 @@ class _Run:
             start = None
         elif flags.group_size:
             count = flags.states // flags.group_size
-            groups = group_tokens(
-                self.lm.vocabulary, self.lm.embeddings, frequency + recipe.floor, count, flags.seed
-            )
+            groups = group_tokens(lm.vocabulary, lm.embeddings, frequency + recipe.floor, count, flags.seed)
             start = sparse_start(texts, groups, flags.group_size, flags.seed, recipe)
         else:
             start = dense_start(texts, flags.states, size, flags.seed, recipe, self.cluster.device)
@@ -162,12 +150,12 @@ class _Run:
         self.progress("resuming after pass", len(self.saved["curve"]), self.recipe.passes, "")
         return Fitting(latest, self._unpacked(best) if best else latest, self.saved["curve"])
 
-    def _unpacked(self, tensors: dict[str, torch.Tensor]) -> SparseHmm | DenseHmm:
+    def _unpacked(self, tensors: dict[str, torch.Tensor]) -> AnyHmm:
         hmm = hmm_of({name: tensor.numpy() for name, tensor in tensors.items()}, len(self.lm.vocabulary))
         return DenseHmm.of(hmm, self.cluster.device) if isinstance(hmm, DenseHmm) else hmm
 
 
-def _packed(hmm: SparseHmm | DenseHmm) -> dict[str, torch.Tensor]:
+def _packed(hmm: AnyHmm) -> dict[str, torch.Tensor]:
     """Torch cannot pickle 16-bit unsigned integers."""
     arrays = tensors_of(hmm).items()
     return {name: torch.from_numpy(a.astype(np.int32) if a.dtype == np.uint16 else a) for name, a in arrays}

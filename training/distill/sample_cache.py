@@ -5,8 +5,8 @@ import json
 import math
 import random
 import time
+from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
@@ -33,20 +33,14 @@ class SampleCache:
     def batch(self, number: int, deadline: float = math.inf) -> Samples:
         """One that `deadline` cuts short is not kept."""
         path = self.folder / f"{number:05}.safetensors"
-        if (samples := _read(path)) is None:
-            count = min(_PROMPTS, len(self._prompts))
-            prompts = [self._prompts[(number * count + at) % len(self._prompts)] for at in range(count)]
-            length = min(LENGTH, (self._sampler.lm.context or 1 << 30) - max(map(len, prompts)) + 1)
-            seed = (self._seed * 1_000_003 + number) % 2**63
-            samples = self._sampler.draw(prompts, ROWS // count, length, seed, deadline)
-            if time.monotonic() < deadline:
-                with replacing(path, "samples") as draft:
-                    save_file(asdict(samples), draft)
+        with suppress(OSError, SafetensorError):  # absent or damaged
+            return Samples(**load_file(path))
+        count = min(_PROMPTS, len(self._prompts))
+        prompts = [self._prompts[(number * count + at) % len(self._prompts)] for at in range(count)]
+        length = min(LENGTH, (self._sampler.lm.context or 1 << 30) - max(map(len, prompts)) + 1)
+        seed = (self._seed * 1_000_003 + number) % 2**63
+        samples = self._sampler.draw(prompts, ROWS // count, length, seed, deadline)
+        if time.monotonic() < deadline:
+            with replacing(path, "samples") as draft:
+                save_file(asdict(samples), draft)
         return samples
-
-
-def _read(path: Path) -> Samples | None:
-    try:
-        return Samples(**load_file(path))
-    except (OSError, SafetensorError):  # absent or damaged
-        return None

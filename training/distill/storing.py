@@ -4,9 +4,8 @@ import logging
 from pathlib import Path
 
 from ...constraints.tokens.vocabulary import Vocabulary
-from ...hmm.dense import DenseHmm
+from ...hmm.dense import AnyHmm
 from ...hmm.io.file import save_hmm
-from ...hmm.sparse.hmm import SparseHmm
 from ...lm.pretrained import pinned
 from ...store import store
 
@@ -17,7 +16,7 @@ PLOT = "likelihood.svg"
 def store_with_hmm(
     parent: store.StoredModel,
     name: str,
-    hmm: SparseHmm | DenseHmm,
+    hmm: AnyHmm,
     vocabulary: Vocabulary,
     made: dict[str, object],
     curve: list[float] | None = None,

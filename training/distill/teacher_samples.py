@@ -28,9 +28,8 @@ class Shard:
     def of(*sources: list[Samples]) -> "Shard":
         """Each batch is split by itself, so the same texts are held out with any number of processes."""
         halves = [[batch.split(HELD_OUT) for batch in batches] for batches in sources if batches]
-        held_out, train = (
-            [Samples.join([pair[side] for pair in pairs]) for pairs in halves] for side in (0, 1)
-        )
+        held_out = [Samples.join([part for part, _ in pairs]) for pairs in halves]
+        train = [Samples.join([part for _, part in pairs]) for pairs in halves]
         return Shard(train, held_out)
 
 

@@ -17,6 +17,7 @@ from ...utils.progress import Progress, silent
 from ..checkpoint import Checkpoint
 from .problem import Examples, Method, Problem, Recipe
 
+Report = Callable[[int, int], None]  # steps taken, of how many
 _CHECKS = 8  # on held-out examples, in a run
 _AT_ONCE = 250  # examples in a batch of predictions
 
@@ -48,20 +49,14 @@ def experiment(
             method = trained(problem, name, recipe, seed, device, report)
             ended[f"{name} {seed}"] = predictions(method, test, device)
             checkpoint.save(ended)
-    figures = {
-        name: _summary([scores(problem, ended[f"{name} {seed}"], test) for seed in seeds]) for name in methods
-    }
+    scored = {name: [scores(problem, ended[f"{name} {seed}"], test) for seed in seeds] for name in methods}
+    figures = {name: _summary(its) for name, its in scored.items()}
     shutil.rmtree(checkpoint.folder, ignore_errors=True)
     return Results(figures, {name: ended[f"{name} {seeds[0]}"] for name in methods})
 
 
 def trained(
-    problem: Problem,
-    name: str,
-    recipe: Recipe,
-    seed: int,
-    device: torch.device,
-    report: Callable[[int, int], None],
+    problem: Problem, name: str, recipe: Recipe, seed: int, device: torch.device, report: Report
 ) -> Method:
     """With the weights that had the most exact matches on held-out examples."""
     torch.manual_seed(seed)
@@ -104,9 +99,8 @@ def predictions(method: Method, examples: Examples, device: torch.device) -> Ten
 
 
 def scores(problem: Problem, outputs: Tensor, examples: Examples) -> dict[str, float]:
-    return {
-        name: 100 * marks.double().mean().item() for name, marks in problem.marks(outputs, examples).items()
-    }
+    marks = problem.marks(outputs, examples)
+    return {name: 100 * its.double().mean().item() for name, its in marks.items()}
 
 
 def _summary(runs: list[dict[str, float]]) -> dict[str, float]:

@@ -1,9 +1,7 @@
 """Shortest paths in a 4 × 4 grid that lacks some edges: the data set of Xu et al. (2018)."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -14,14 +12,11 @@ from ...utils.files import read_lines
 from .path_methods import METHODS, path_method
 from .problem import Examples, Method, Problem, Recipe, Splits
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_SIDE, _NODES, _WIDTH = 4, 16, 128
-_ACROSS = [(node, node + 1) for node in range(_NODES) if (node + 1) % _SIDE]
-_DOWN = [(node, node + _SIDE) for node in range(_NODES - _SIDE)]
+SIDE, _NODES, _WIDTH = 4, 16, 128
+_ACROSS = [(node, node + 1) for node in range(_NODES) if (node + 1) % SIDE]
+_DOWN = [(node, node + SIDE) for node in range(_NODES - SIDE)]
 EDGES = _ACROSS + _DOWN  # in `grid_path`'s order. Each node's output follows them.
-_IN_FILE = [EDGES.index(edge) for edge in _ACROSS + sorted(_DOWN, key=lambda edge: edge[0] % _SIDE)]
+_IN_FILE = [EDGES.index(edge) for edge in _ACROSS + sorted(_DOWN, key=lambda edge: edge[0] % SIDE)]
 _OUTPUTS = len(EDGES) + _NODES
 _NUMBERS = r"[0-9]{1,2}(?:-[0-9]{1,2})*"
 _LINE = re.compile(rf"((?:{_NUMBERS})?),([0-9]{{1,2}})-([0-9]{{1,2}}),({_NUMBERS})(?:,{_NUMBERS})*,*")
@@ -33,21 +28,13 @@ class Grids(Problem):
 
     def __init__(self, path: Path) -> None:
         self.splits = _read(path)
-        self._constraint = OutputConstraint(grid_path(_SIDE, _SIDE), _OUTPUTS)
+        self._constraint = OutputConstraint(grid_path(SIDE, SIDE), _OUTPUTS)
 
     def method(self, name: str) -> Method:
         return path_method(name, _Perceptron, self._constraint)
 
     def valid(self, outputs: Tensor, given: Tensor) -> bool:
         return _is_path(outputs.tolist(), given.tolist())
-
-    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
-        for at, edge in enumerate(EDGES):
-            if example.given[at] == PAD:
-                color, width = ("tab:blue", 4) if outputs[at] else ("lightgrey", None)
-                axes.plot(*_points(edge), color=color, linewidth=width)
-        axes.plot(*_points(example.given[len(EDGES) :].nonzero()[:, 0].tolist()), "o", color="black")
-        axes.set(xlim=(-0.3, _SIDE - 0.7), ylim=(_SIDE - 0.7, -0.3), aspect=1)
 
 
 class _Perceptron(nn.Module):
@@ -60,10 +47,6 @@ class _Perceptron(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.body(inputs)
         return self.logits(features).unflatten(1, (-1, _OUTPUTS)), self.mixture(features)
-
-
-def _points(nodes: Sequence[int]) -> tuple[list[int], list[int]]:
-    return [node % _SIDE for node in nodes], [node // _SIDE for node in nodes]
 
 
 def _is_path(outputs: list[int], given: list[int]) -> bool:

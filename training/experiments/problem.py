@@ -1,16 +1,13 @@
 """What an experiment is made of, and how its predictions are scored."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from ...errors import InvalidFile
 from ...logic import PAD
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _TIE = 1e-3  # of the costs where two paths differ. Warcraft's costs are rounded to half precision.
 
@@ -81,10 +78,6 @@ class Problem:
 
     def valid(self, outputs: Tensor, given: Tensor) -> bool:
         """Of one example. It uses no circuit, so that it checks them."""
-        raise NotImplementedError
-
-    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
-        """Of one example."""
         raise NotImplementedError
 
     def marks(self, outputs: Tensor, examples: Examples) -> dict[str, Tensor]:

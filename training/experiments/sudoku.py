@@ -1,16 +1,11 @@
 """Sudoku: a ConvNet with the semantic loss, and an RNN with the pseudo-semantic loss."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor, nn
 
 from ...logic import PAD, OutputConstraint, all_different, pseudo_semantic_loss, semantic_loss
 from .problem import Examples, Method, Problem, Recipe, Splits
 from .sudoku_data import UNITS, UNITS_OF, is_solved
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _WIDTH = 64
 _LAYERS = 2
@@ -29,17 +24,6 @@ class Sudoku(Problem):
 
     def valid(self, outputs: Tensor, given: Tensor) -> bool:
         return is_solved(outputs.tolist()) and bool(((outputs == given) | (given == PAD)).all())
-
-    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
-        for line in range(1, 9):
-            for draw in (axes.axhline, axes.axvline):
-                draw(line, color="black", linewidth=0.2 if line % 3 else 1)
-        for cell, digit in enumerate(outputs.tolist()):
-            guess = "tab:blue" if digit == example.targets[cell] else "tab:red"
-            text = axes.text(cell % 9 + 0.5, cell // 9 + 0.55, str(digit + 1), ha="center", va="center")
-            blank = example.given[cell] == PAD
-            text.set(size=8, **{"color": guess, "weight": "bold"} if blank else {"color": "grey"})
-        axes.set(xlim=(0, 9), ylim=(9, 0), aspect=1)
 
 
 def _board_loss(logits: Tensor, given: Tensor, unit: OutputConstraint) -> Tensor:
@@ -97,9 +81,6 @@ class _Rnn(Method):
         cells, real, features = self._blanks(batch.given)
         return -self._likelihood(features, real, batch.targets.gather(1, cells))
 
-    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
-        return self._unit and self._pseudo_loss(given, self._unit)
-
     def predict(self, batch: Examples) -> Tensor:
         cells, _, features = self._blanks(batch.given)
         board = batch.given.scatter(1, cells, self._written(features, greedy=True))
@@ -127,8 +108,10 @@ class _Rnn(Method):
             digits.append(chances.argmax(2) if greedy else torch.multinomial(chances[:, 0].exp(), 1))
         return torch.cat(digits[1:], 1)
 
-    def _pseudo_loss(self, given: Tensor, unit: OutputConstraint) -> Tensor:
+    def violation(self, inputs: Tensor, given: Tensor) -> Tensor | None:
         """A blank's candidates are its sampled digit and those that no clue rules out."""
+        if (unit := self._unit) is None:
+            return None
         cells, real, features = self._blanks(given)
         samples, digits = self._written(features, greedy=False), torch.arange(9, device=given.device)
         in_unit = (given[:, UNITS, None] == digits).any(2)  # [B, 27, 9]

@@ -78,9 +78,8 @@ def read_puzzles(path: Path) -> Splits:
             raise InvalidFile(f"{path}, line {number}: must be {form}")
         if PAD not in boards[0]:
             raise InvalidFile(f"{path}, line {number}: the puzzle, which comes first, has no blank")
-        if not is_solved(boards[1]) or any(
-            clue not in (PAD, digit) for clue, digit in zip(*boards, strict=True)
-        ):
+        agrees = all(clue in (PAD, digit) for clue, digit in zip(*boards, strict=True))
+        if not (agrees and is_solved(boards[1])):
             raise InvalidFile(f"{path}, line {number}: the solution does not solve the puzzle")
         pairs.append((boards[0], boards[1]))
     groups = [known.setdefault(tuple(solution), len(known)) for _, solution in pairs]

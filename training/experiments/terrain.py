@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +10,7 @@ from torch import Tensor, nn
 from ...errors import InvalidFile
 from ...logic import OutputConstraint, monotone_path
 from .path_methods import METHODS, path_method
-from .problem import Examples, Method, Problem, Recipe, Splits
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .problem import Method, Problem, Recipe, Splits
 
 log = logging.getLogger("foreword")
 _WIDTH, _DILATIONS = 32, (1, 2, 3, 1)  # so that each cell's logit depends on the whole of a 12 × 12 map
@@ -53,10 +49,6 @@ class Terrain(Problem):
             row, column = near[0]
         return not left and (row, column) == cells[-1]
 
-    def draw(self, axes: "Axes", example: Examples, outputs: Tensor) -> None:
-        axes.imshow(example.inputs.numpy(), extent=(-0.5, outputs.shape[1] - 0.5, len(outputs) - 0.5, -0.5))
-        axes.plot(*outputs.nonzero().T.flip(0).tolist(), "o", color="white", markeredgecolor="black")
-
 
 class _ResNet(nn.Module):
     def __init__(self, tile: tuple[int, int], components: int) -> None:
@@ -77,7 +69,5 @@ class _ResNet(nn.Module):
 
 
 def _convolution(dilation: int) -> list[nn.Module]:
-    return [
-        nn.Conv2d(_WIDTH, _WIDTH, 3, padding=dilation, dilation=dilation, bias=False),
-        nn.BatchNorm2d(_WIDTH),
-    ]
+    convolution = nn.Conv2d(_WIDTH, _WIDTH, 3, padding=dilation, dilation=dilation, bias=False)
+    return [convolution, nn.BatchNorm2d(_WIDTH)]

@@ -61,9 +61,8 @@ def read_warcraft(folder: Path) -> Splits:
 
 
 def _split(folder: Path, name: str) -> Examples:
-    images, paths, costs = (
-        _array(folder, f"{name}_{it}") for it in ("maps", "shortest_paths", "vertex_weights")
-    )
+    kinds = ("maps", "shortest_paths", "vertex_weights")
+    images, paths, costs = (_array(folder, f"{name}_{kind}") for kind in kinds)
     if images is None or paths is None:
         raise InvalidFile(f"{folder} needs {name}_maps.npy and {name}_shortest_paths.npy")
     costs = np.full(paths.shape, np.nan) if costs is None else costs
@@ -85,11 +84,8 @@ def _split(folder: Path, name: str) -> Examples:
 
 def _array(folder: Path, stem: str) -> np.ndarray | None:
     """From one file, or from `…_part0.npy`, `…_part1.npy` and so on."""
-    parts = {
-        int(it[1]): path
-        for path in folder.iterdir()
-        if (it := re.fullmatch(rf"{stem}_part(\d+)\.npy", path.name))
-    }
+    named = ((re.fullmatch(rf"{stem}_part(\d+)\.npy", path.name), path) for path in folder.iterdir())
+    parts = {int(match[1]): path for match, path in named if match}
     files = [whole] if (whole := folder / f"{stem}.npy").exists() else [parts[at] for at in sorted(parts)]
     if not files:
         return None

@@ -49,7 +49,7 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     if not cluster.leads:
         return
 
-    made = record("finetune", asdict(flags), data, cluster.device, metrics)
+    made = record(["finetune"], asdict(flags), data, cluster.device, metrics)
     changes = {"starts_with_bos": True, "template": flags.template, "made_by": [*parent.card.made_by, made]}
     changes["reranker"] = flags.reranker
     changes["defaults"] = _defaults(parent.card, flags.keywords)
