@@ -17,8 +17,8 @@ def prepare_process() -> None:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
         log.propagate = False
-    # The event loop waits this long for the interpreter after each read and write, while others compute.
-    sys.setswitchinterval(0.001)
+    # The event loop and the batch wait this long for the interpreter after each call, while others compile.
+    sys.setswitchinterval(0.0002)
     # A full collection stops every thread, for tenths of a second in mid-compile. It is left to `tidy`.
     gc.set_threshold(*gc.get_threshold()[:2], 1 << 30)
     if _GLIBC:  # it keeps what a thread frees for that thread, and keeps the gaps that requests leave

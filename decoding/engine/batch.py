@@ -39,7 +39,7 @@ class _Entry(Generic[Tag]):
 
 class Batch(Generic[Tag]):
     def __init__(self, patience: float | None = None) -> None:
-        """A step waits up to `patience` seconds for new requests to compile; with None, until they have."""
+        """A step waits up to `patience` seconds for new requests to compile; with None, it compiles them."""
         self._entries, self._patience = list[_Entry[Tag]](), patience
         self._compiler = CompileQueue(self._has_room_for_tables)
 

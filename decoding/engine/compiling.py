@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from ...cpu.threads import sharing_cores
@@ -24,35 +24,37 @@ class CompileQueue:
         return future
 
     def wait(self, patience: float | None, idle: bool) -> None:
-        """Starts what it may, and waits up to `patience` seconds for it, or with None until it is done.
+        """Starts what it may, and waits up to `patience` seconds for it. With None, it does the work itself.
 
         Most constraints compile in milliseconds, and sooner with the cores to themselves. One that has
         outlasted `patience` is waited for again only if the batch is `idle`.
         """
-        deadline = time.monotonic() + (patience or 0)
+        if patience is None:  # a second thread's OpenMP workers would make the caller's sleep, and both slow
+            for work in self._admitted():
+                _compile(*work)
+            return
+        deadline = time.monotonic() + patience
         while True:
             self._start_more()
             now = time.monotonic()
-            awaited = [
-                f for f, at in self._started.items() if patience is None or idle or now - at < patience
-            ]
-            timeout = None if patience is None else deadline - now
-            if not awaited or not wait(awaited, timeout, FIRST_COMPLETED).done:
+            awaited = [future for future, at in self._started.items() if idle or now - at < patience]
+            if not awaited or not wait(awaited, deadline - now, FIRST_COMPLETED).done:
                 return
             idle = False
 
+    def _admitted(self) -> Iterator[tuple[Generation, Future[None]]]:
+        while self._waiting and len(self._started) < _THREADS and self._has_room():
+            if (work := self._waiting.popleft())[1].set_running_or_notify_cancel():
+                yield work
+
     def _start_more(self) -> None:
         self._started = {future: at for future, at in self._started.items() if not future.done()}
-        while self._waiting and len(self._started) < _THREADS and self._has_room():
-            generation, future = self._waiting.popleft()
-            if future.set_running_or_notify_cancel():
-                # A thread that ends takes its OpenMP workers with it. Idle ones would slow the batch's.
-                thread = threading.Thread(target=_compile, args=(generation, future), daemon=True)
-                try:
-                    thread.start()
-                    self._started[future] = time.monotonic()
-                except RuntimeError as error:  # the process can have no more threads
-                    future.set_exception(error)
+        for generation, future in self._admitted():
+            try:  # a thread that ends takes its OpenMP workers with it. Idle ones would slow the batch's.
+                threading.Thread(target=_compile, args=(generation, future), daemon=True).start()
+                self._started[future] = time.monotonic()
+            except RuntimeError as error:  # the process can have no more threads
+                future.set_exception(error)
 
 
 def _compile(generation: Generation, future: Future[None]) -> None:
