@@ -96,9 +96,8 @@ def _node(op: str, argument: Any, flags: int, path: str, depth: int) -> Node:
             return _series(argument[3], (flags | argument[1]) & ~argument[2], path, depth)
         case "MAX_REPEAT" | "MIN_REPEAT":  # greed makes no difference to a whole match
             low, high, items = argument
-            return Repeat(
-                _series(items, flags, path, depth), low, None if high == _parser.MAXREPEAT else high
-            )
+            most = None if high == _parser.MAXREPEAT else high
+            return Repeat(_series(items, flags, path, depth), low, most)
         case "AT":
             if argument.name in ("AT_BOUNDARY", "AT_NON_BOUNDARY"):
                 return Anchor("boundary" if argument.name == "AT_BOUNDARY" else "inside")

@@ -23,9 +23,8 @@ def templated(tokenizer: Any, messages: Sequence[Message]) -> str:
     try:
         return tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
     except TemplateError as error:
-        raise InvalidRequest(
-            f"the model's chat template refuses this: {cause_of(error)}", "prompt"
-        ) from error
+        cause = cause_of(error)
+        raise InvalidRequest(f"the model's chat template refuses this: {cause}", "prompt") from error
 
 
 def transcript(messages: Sequence[Message]) -> str:

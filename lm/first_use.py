@@ -23,11 +23,9 @@ _WORK = 300_000_000_000  # parameters × tokens sampled: about ten seconds on tw
 
 
 def first_use_hmm(name: str, lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
+    command = f"foreword distill --model {name} --name NAME"
     log.warning(
-        "%s has no HMM of its own, so a small one steers it. To fit a larger one, run: "
-        "foreword distill --model %s --name NAME",
-        name,
-        name,
+        "%s has no HMM of its own, so a small one steers it. To fit a larger one, run: %s", name, command
     )
     return kept_small_hmm(lm)
 

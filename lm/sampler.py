@@ -33,10 +33,7 @@ class Sampler:
         rng, rows = torch.Generator().manual_seed(seed), len(prompts) * each
         tokens, hidden = torch.full((rows, length), -1), torch.zeros(rows, length, self._axes.shape[1])
         top_tokens, top_probs = torch.zeros(rows, length, self.top).int(), torch.zeros(rows, length, self.top)
-        running, parents = (
-            torch.arange(rows),
-            torch.arange(rows) // each,
-        )  # texts, and their rows of the logits
+        running, parents = torch.arange(rows), torch.arange(rows) // each  # texts, and their rows of logits
         ends = torch.tensor(self.lm.vocabulary.end_tokens)
         with self._features() as features:
             groups = {at: self.lm.begin(prompt) for at, prompt in enumerate(prompts)}
@@ -72,9 +69,8 @@ class Sampler:
         collected: list[torch.Tensor] = []
 
         def collect(module: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
-            collected.append(
-                (inputs[0][0] if self.lm.shares_passes else inputs[0][:, -1]).float() @ self._axes
-            )
+            hidden = inputs[0][0] if self.lm.shares_passes else inputs[0][:, -1]
+            collected.append(hidden.float() @ self._axes)
 
         with self.lm.network.get_output_embeddings().register_forward_pre_hook(collect):
             yield collected

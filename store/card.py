@@ -44,9 +44,8 @@ class StoredModel:
 
     def writer(self, param: str = "model") -> Self:
         if self.card.task:
-            raise InvalidRequest(
-                f"{self.name} is for {self.card.task}, and writes no text; use predict", param
-            )
+            task = self.card.task
+            raise InvalidRequest(f"{self.name} is for {task}, and writes no text; use predict", param)
         return self
 
     def task(self) -> TaskName:

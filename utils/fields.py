@@ -20,9 +20,8 @@ class Fields(BaseModel):
     def read(cls, value: object, path: str = "") -> Self:
         """A field that is null counts as left out."""
         if not isinstance(value, Mapping):
-            raise InvalidRequest(
-                "must be a JSON object" if path else "a request is a JSON object", path or None
-            )
+            message = "must be a JSON object" if path else "a request is a JSON object"
+            raise InvalidRequest(message, path or None)
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for name in value:
             if name not in known:

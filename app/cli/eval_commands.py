@@ -117,8 +117,4 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(report, indent=2))
         return
     for name, title in _TITLES.items():
-        print(
-            f"{title:9} {report[name]:.1f}"
-            if isinstance(report[name], float)
-            else f"{title:9} {report[name]}"
-        )
+        print(f"{title:9} {report[name]:{'.1f' if isinstance(report[name], float) else ''}}")

@@ -81,9 +81,8 @@ def finetune(
     from ...training.flags import Tuning
 
     if _train(finetune, Tuning(**flags), device):
-        print(
-            f"To give it an HMM of its own, run: foreword distill --model {name} --name NAME", file=sys.stderr
-        )
+        command = f"foreword distill --model {name} --name NAME"
+        print(f"To give it an HMM of its own, run: {command}", file=sys.stderr)
 
 
 def detoxify(

@@ -127,10 +127,7 @@ class _Reports:
         stage, metrics = report["stage"], report["metrics"]
         first, last = KINDS[self._job.kind].STAGES.get(stage["name"], (0, 0))
         share = round(first + (last - first) * stage["done"] / max(stage["total"], 1), 4)
-        self._latest = {
-            "progress": max(self._latest["progress"], min(share, 0.999)),
-            "stage": stage,
-            "metrics": self._latest["metrics"] | metrics,
-        }
+        progress = max(self._latest["progress"], min(share, 0.999))
+        self._latest = {"progress": progress, "stage": stage, "metrics": self._latest["metrics"] | metrics}
         if metrics:
             self._job.add_point(stage["done"], metrics)

@@ -39,9 +39,8 @@ class Engine:
         from ...decoding.engine.scheduler import Scheduler
 
         model = self._load(self.model)
-        Generator(model).generate(
-            "", {"include": ["a", "b"], "inflect": True}, max_tokens=4
-        )  # for the kernels
+        warm_up = {"include": ["a", "b"], "inflect": True}  # for the kernels
+        Generator(model).generate("", warm_up, max_tokens=4)
         gc.collect()
         gc.freeze()  # or each full collection would walk all that the imports made
         self._default, self.scheduler = model, Scheduler(tidy)
@@ -66,9 +65,8 @@ class Engine:
         post = partial(asyncio.get_running_loop().call_soon_threadsafe, inbox.put_nowait)
 
         def generation(place: int, request: Request) -> Generation:
-            return Generation(
-                model, request, lambda index, text: post((place * request.n + index, text)), messages
-            )
+            first = place * request.n
+            return Generation(model, request, lambda index, text: post((first + index, text)), messages)
 
         made = await self.aside(lambda: [generation(*pair) for pair in enumerate(requests)])
         futures = [self.check_ready().submit(made.pop(0)) for _ in requests]  # so that tables go as each ends

@@ -33,9 +33,8 @@ class OpenAIFields(Fields):
             for name, inert in cls.INERT.items():
                 if not any(_same(value.get(name), allowed) for allowed in [None, *inert]):
                     advice = f"leave it out, or send {json.dumps(inert[0])}" if inert else "leave it out"
-                    raise InvalidRequest(
-                        f"{name} is not supported; {_ADVICE.get(name, advice)}", join(path, name)
-                    )
+                    advice = _ADVICE.get(name, advice)
+                    raise InvalidRequest(f"{name} is not supported; {advice}", join(path, name))
             value = {name: item for name, item in value.items() if name not in cls.INERT}
         return super().read(value, path)
 

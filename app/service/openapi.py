@@ -66,21 +66,13 @@ def _serving() -> Schema:
         content, statuses = _json(gives) | (_events(*events) if events else {}), _ERRORS.keys() - _OF_TRAINING
         return {"post": _operation(name, summary, content, *sorted(statuses)) | _body(takes)}
 
+    writes = "Write text that meets the constraints"
+    completes, chats = "OpenAI's completions, with constraints", "OpenAI's chat completions, with constraints"
     by_model = {"parameters": [_in_path("model") | {"example": "gpt2"}]}
     return {
-        "/generate": post(
-            "generate", "Write text that meets the constraints", "Request", "Response", "Piece", "Response"
-        ),
-        "/v1/completions": post(
-            "complete",
-            "OpenAI's completions, with constraints",
-            "CompletionRequest",
-            "Completion",
-            "CompletionChunk",
-        ),
-        "/v1/chat/completions": post(
-            "chat", "OpenAI's chat completions, with constraints", "ChatRequest", "Chat", "ChatChunk"
-        ),
+        "/generate": post("generate", writes, "Request", "Response", "Piece", "Response"),
+        "/v1/completions": post("complete", completes, "CompletionRequest", "Completion", "CompletionChunk"),
+        "/v1/chat/completions": post("chat", chats, "ChatRequest", "Chat", "ChatChunk"),
         "/check": post("check", "Judge a text against constraints", "CheckRequest", "Report"),
         "/predict": post("predict", "Run a model that augment made", "PredictRequest", "Predictions"),
         "/v1/models": get("models", "The models that clients may choose", _json("Models"), 401),
@@ -106,8 +98,8 @@ def _training() -> Schema:
             "post": of("upload", "Upload text, CSV, TSV or JSON Lines", "Dataset", *_ERRORS) | form,
             "get": of("datasets", "The uploaded data sets", "Datasets"),
         },
-        "/training/datasets/{id}": by_id
-        | {
+        "/training/datasets/{id}": {
+            **by_id,
             "get": of("dataset", "One of them", "Dataset", 400, 404),
             "delete": of("removeDataset", "Remove a data set", "Dataset", 400, 404, 409),
         },
@@ -116,8 +108,8 @@ def _training() -> Schema:
         "/training/detoxify": start("detoxify", "Teach a model to avoid words"),
         "/training/augment": start("augment", "Train a network with and without logical rules"),
         "/training/jobs": {"get": of("jobs", "All jobs, the newest first, without curves", "Jobs")},
-        "/training/jobs/{id}": by_id
-        | {
+        "/training/jobs/{id}": {
+            **by_id,
             "get": of("job", "A job, with its curves", "Job", 400, 404),
             "delete": of("cancel", "Cancel a job. One that has ended stays as it is", "Job", 400, 404, 507),
         },

@@ -49,14 +49,7 @@ _TRAINING_MEANINGS = {
 
 
 def components() -> dict[str, Schema]:
-    return {
-        **_constraints(),
-        **_requests(),
-        **_replies(),
-        **_openai_replies(),
-        **_training(),
-        **_predicting(),
-    }
+    return _constraints() | _requests() | _replies() | _openai_replies() | _training() | _predicting()
 
 
 def _constraints() -> dict[str, Schema]:
@@ -136,10 +129,8 @@ def _openai_replies() -> dict[str, Schema]:
 
 
 def _predicting() -> dict[str, Schema]:
-    number, inputs = (
-        {"type": "number"},
-        array(either(TEXT, read_by(Input, {})), minItems=1, maxItems=MOST_INPUTS),
-    )
+    number = {"type": "number"}
+    inputs = array(either(TEXT, read_by(Input, {})), minItems=1, maxItems=MOST_INPUTS)
     prediction = either(
         record(words=array(TEXT), tags=array(TEXT)),
         record(label={"enum": list(LABELS)}, probabilities=record((), **dict.fromkeys(LABELS, number))),

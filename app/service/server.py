@@ -25,9 +25,8 @@ def run(engine: Engine, policy: Policy, host: str, port: int, beside: AbstractCo
         app = create_app(engine, policy, ipaddress.ip_address(ip).is_loopback)
         listener = socket.create_server((ip, port), family=family)
     except (OSError, UnicodeError) as error:
-        raise InvalidRequest(
-            f"cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}"
-        ) from error
+        cause = getattr(error, "strerror", error)
+        raise InvalidRequest(f"cannot listen on {host}:{port}: {cause}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # each event leaves at once
     address = f"http://{f'[{ip}]' if ':' in ip else ip}:{listener.getsockname()[1]}"
     prepare_process()

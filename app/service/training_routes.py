@@ -45,9 +45,8 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
     uploads = AdmissionQueue(policy.timeout, _UPLOADS, policy.max_upload_bytes, why_full)
     app.add_route("/training/datasets", uploads.route(upload), ["POST"])
     for kind in KINDS:
-        app.add_route(
-            f"/training/{kind}", admission.route(partial(asyncio.to_thread, accept, kind)), ["POST"]
-        )
+        submit = partial(asyncio.to_thread, accept, kind)
+        app.add_route(f"/training/{kind}", admission.route(submit), ["POST"])
 
     @app.get("/training/datasets")
     def all_datasets() -> dict[str, object]:

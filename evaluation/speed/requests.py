@@ -42,12 +42,8 @@ def compare(sides: Mapping[str, Side], keywords: Keywords, rounds: int, report: 
 
     def ratios(above: str, below: str) -> dict[str, Any]:
         both = [run for run in runs if above in run and below in run]
-        return {
-            str(beams): summary(
-                r[above]["total_ms"] / r[below]["total_ms"] for r in both if r["beams"] == beams
-            )
-            for beams in (BEAMS if both else ())
-        }
+        ratios = [(run["beams"], run[above]["total_ms"] / run[below]["total_ms"]) for run in both]
+        return {str(beams): summary(r for b, r in ratios if b == beams) for beams in BEAMS if both}
 
     return {
         "cells": [cell(count, beams) for beams in BEAMS for count in KEYWORDS],
@@ -100,7 +96,5 @@ def bans(generator: Generator, keywords: Keywords, rounds: int, report: Report) 
         token_ms = (times["model_ms"] + times["guidance_ms"]) / STEPS
         runs[count].append((times["compile_ms"], again.compile_ms, token_ms))
     names = "compile_ms", "cached_compile_ms", "token_ms"
-    return [
-        {"bans": count, **dict(zip(names, map(summary, zip(*its, strict=True)), strict=True))}
-        for count, its in runs.items()
-    ]
+    columns = {count: map(summary, zip(*its, strict=True)) for count, its in runs.items()}
+    return [{"bans": count, **dict(zip(names, its, strict=True))} for count, its in columns.items()]

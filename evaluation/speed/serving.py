@@ -115,7 +115,6 @@ def cold_start(flags: list[str], rounds: int, report: Report) -> dict[str, Any]:
             done = subprocess.run(command, capture_output=True, env=os.environ | {"NUMBA_CACHE_DIR": kernels})
             seconds.append(time.perf_counter() - started)
             if done.returncode:
-                raise InternalError(
-                    f"foreword generate failed: {done.stderr.decode(errors='replace')[-300:]}"
-                )
+                said = done.stderr.decode(errors="replace")[-300:]
+                raise InternalError(f"foreword generate failed: {said}")
     return {"first_s": summary(seconds[:1]), "later_s": summary(seconds[1:])}

@@ -28,9 +28,8 @@ class Keywords:
         words = [text[1:] for text in vocabulary.texts if re.fullmatch(" [a-z]{3,}", text)]
         words = [word for word in words if {"NN", "VB"} & getAllInflections(word).keys()]
         if len(words) < 100:
-            raise InvalidRequest(
-                f"the benchmark needs 100 English words as tokens, not {len(words)}", "model"
-            )
+            count = len(words)
+            raise InvalidRequest(f"the benchmark needs 100 English words as tokens, not {count}", "model")
         blocks, rng = [words[at : at + _BLOCK] for at in range(0, len(words), _BLOCK)], random.Random(0)
         self.words = [word for block in blocks for word in rng.sample(block, len(block))]
 

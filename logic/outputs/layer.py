@@ -37,9 +37,8 @@ class ValidOutputs:
         if mixture is None:
             mixture, logits = logits.new_zeros(*batch, 1), logits.unsqueeze(len(batch))
         elif not batch or mixture.shape != batch or not batch[-1] or mixture.softmax(-1).isnan().any():
-            raise InvalidRequest(
-                f"must be a number for each component, in the shape {list(batch)}", "mixture"
-            )
+            shape = list(batch)
+            raise InvalidRequest(f"must be a number for each component, in the shape {shape}", "mixture")
         self.batch_shape, components = mixture.shape[:-1], mixture.shape[-1]
         if given is not None:
             given = space.spread(space.read(given, "given", free=True), self.batch_shape, "given")

@@ -116,9 +116,8 @@ class Augmented(nn.Module):
         self, name: str, tensor: Tensor, grounding: Grounding, arguments: Mapping[str, object]
     ) -> None:
         if not tensor.ndim or not tensor.numel():
-            raise InvalidRequest(
-                f"needs a batch axis and no empty one, not the shape {list(tensor.shape)}", name
-            )
+            shape = list(tensor.shape)
+            raise InvalidRequest(f"needs a batch axis and no empty one, not the shape {shape}", name)
         grounding.shapes[name] = tensor.shape
         if argument := self._bindings[name].mask:
             mask = _argument(arguments, argument)

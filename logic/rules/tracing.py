@@ -30,9 +30,8 @@ class Call:
             if threading.get_ident() != thread:  # another call, which has hooks of its own
                 return scores
             if name in seen:
-                raise InvalidRequest(
-                    f"{self._neurons[name].module} runs twice in a pass, so it is ambiguous", name
-                )
+                module = self._neurons[name].module
+                raise InvalidRequest(f"{module} runs twice in a pass, so it is ambiguous", name)
             seen.add(name)
             return visit(name, scores)
 

@@ -37,10 +37,8 @@ class Tagger(TaskNetwork):
         return Row(example, (words,), {"N": np.array(nouns)})
 
     def predicates(self) -> dict[str, Neuron | Given]:
-        return {
-            "Y": Neuron("tags", "softmax", labels=self.shape.labels, mask="real"),
-            "N": Given(mask="real"),
-        }
+        tags = Neuron("tags", "softmax", labels=self.shape.labels, mask="real")
+        return {"Y": tags, "N": Given(mask="real")}
 
     def loss(self, scores: Tensor, rows: Sequence[Row]) -> Tensor:
         gold = [torch.tensor([self.shape.labels.index(tag) for tag in row.example["tags"]]) for row in rows]

@@ -63,10 +63,8 @@ class DecomposableAttention(TaskNetwork):
         return nn.functional.cross_entropy(scores, gold)
 
     def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
-        return [
-            {"label": LABELS[its.index(max(its))], "probabilities": dict(zip(LABELS, its, strict=True))}
-            for its in scores.softmax(1).tolist()
-        ]
+        rows = (dict(zip(LABELS, its, strict=True)) for its in scores.softmax(1).tolist())
+        return [{"label": max(row, key=row.__getitem__), "probabilities": row} for row in rows]
 
     @staticmethod
     def marks(prediction: Prediction, example: Example) -> list[float]:

@@ -129,9 +129,8 @@ class _Run:
             late = bool(fitting.curve) and started + last > self._deadline(1)
             if self.cluster.agree(late or fitting.is_done(self.recipe)):
                 if self.cluster.leads and not fitting.is_done(self.recipe):
-                    log.warning(
-                        "--minutes ended EM after pass %d, before it had converged", len(fitting.curve)
-                    )
+                    passes = len(fitting.curve)
+                    log.warning("--minutes ended EM after pass %d, before it had converged", passes)
                 return
             fitting.advance(shard.train, shard.held_out, self.recipe, self.cluster.add_up)
             last = time.monotonic() - started

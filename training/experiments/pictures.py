@@ -17,10 +17,8 @@ _SHOWN = 4
 
 def draw(problem: Problem, predictions: Mapping[str, Tensor], path: Path) -> None:
     """Of test examples at even distances, whatever was predicted for them."""
-    test, draw_one = (
-        problem.splits.test,
-        {"grids": _grid, "terrain": _terrain, "sudoku": _sudoku}[problem.NAME],
-    )
+    test = problem.splits.test
+    draw_one = {"grids": _grid, "terrain": _terrain, "sudoku": _sudoku}[problem.NAME]
     rows = list(range(0, len(test), max(len(test) // _SHOWN, 1)))[:_SHOWN]
     columns = {"target": test.targets, **predictions}
     figure = Figure(figsize=(2 * len(columns), 2.15 * len(rows)), layout="constrained")
