@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from ...cpu.threads import sharing_cores
 from .generation import Generation
 
+_QUICK = 0.08  # seconds, within which most constraints compile
 _THREADS = 2  # one's Python overlaps the other's kernels; more would only wait for the interpreter
 
 
@@ -27,7 +28,7 @@ class CompileQueue:
         """Starts what it may, and waits up to `patience` seconds for it. With None, it does the work itself.
 
         Most constraints compile in milliseconds, and sooner with the cores to themselves. One that has
-        outlasted `patience` is waited for again only if the batch is `idle`.
+        outlasted `_QUICK` is waited for again only if the batch is `idle`.
         """
         if patience is None:  # a second thread's OpenMP workers would make the caller's sleep, and both slow
             for work in self._admitted():
@@ -36,9 +37,9 @@ class CompileQueue:
         deadline = time.monotonic() + patience
         while True:
             self._start_more()
-            now = time.monotonic()
-            awaited = [future for future, at in self._started.items() if idle or now - at < patience]
-            if not awaited or not wait(awaited, deadline - now, FIRST_COMPLETED).done:
+            quick_until = {future: deadline if idle else at + _QUICK for future, at in self._started.items()}
+            timeout = min(deadline, max(quick_until.values(), default=0)) - time.monotonic()
+            if timeout <= 0 or not wait(quick_until, timeout, FIRST_COMPLETED).done:
                 return
             idle = False
 

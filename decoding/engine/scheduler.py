@@ -11,7 +11,7 @@ from .batch import Batch
 from .generation import Generation
 
 _PROMPT_TOKENS = 1024  # once this many join in a step, the rest wait: running texts stand still meanwhile
-_PATIENCE = 0.08  # seconds that a step waits for new requests to compile, before it goes on beside them
+_PATIENCE = 0.22  # seconds that a step may wait for a burst of requests to compile, so that they run together
 _UPKEEP_SECONDS = 15
 
 
