@@ -61,7 +61,7 @@ def _is_ours(kind):
 def _described(value):
     if inspect.isclass(value):
         return "class"
-    if inspect.isroutine(value):
+    if inspect.isroutine(value) and callable(value):  # a cached_property is a routine to `inspect`
         return signature(value)
     return f"constant {value!r}" if isinstance(value, int | str) else "attribute"
 
