@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
 PartOfSpeech = Literal["noun", "verb", "adjective"]
 APOSTROPHES = "'’"
+HYPHENS = "-\u2010\u2011"
 UNSPACED = regex.compile(
     r"[\p{L}&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]]",
     regex.V1,
 )  # a letter of a script that is written without spaces
+_INNER_GAP = regex.compile(f"(?<=[^{HYPHENS} ])[{HYPHENS} ]+(?=[^{HYPHENS} ])")
 _TAGS = {"noun": "NOUN", "verb": "VERB", "adjective": "ADJ"}
 
 
@@ -37,6 +39,14 @@ def spellings(keyword: "Keyword") -> tuple[str, ...]:
     return tuple(dict.fromkeys(folded))
 
 
+def ban_pieces(form: str) -> list[str]:
+    """A ban's spelling, split where any run of white space and hyphens may stand.
+
+    Hyphens at either end stay in their piece, or "-ish" would ban " ish" and "--" every space.
+    """
+    return _INNER_GAP.split(form)
+
+
 def ignores_case(keyword: "Keyword") -> bool:
     return keyword.case == "any" or (keyword.case == "auto" and keyword.role == "ban")
 
@@ -44,11 +54,13 @@ def ignores_case(keyword: "Keyword") -> bool:
 @lru_cache(maxsize=8_192)
 def fold(char: str, ban: bool, any_case: bool) -> str:
     """How one character is compared. It stays one character, except in a ban."""
+    if char in APOSTROPHES:
+        return "'"
     if not ban:
         return next(c for c in (char.casefold(), char.lower(), char) if len(c) == 1) if any_case else char
     if char.isspace():
         return " "
-    decomposed = unicodedata.normalize("NFD", "'" if char in APOSTROPHES else char)
+    decomposed = unicodedata.normalize("NFD", char)
     if not any_case:
         return decomposed
     # Marks are left alone: U+0345 would fold to a letter, and so make a word where there was none.

@@ -1,9 +1,37 @@
 """Seeded random constraints and texts, over so few characters that they often meet."""
 
 PLAIN = ["a", "b", "ab", "ba", "a b", "bb", "A", "a.", "s"]
-AWKWARD = [*PLAIN, "é", "e\u0301", "京", "🎉", "a'b", "a’s", "ß", "1", "'s", "ệ"]
+AWKWARD = [*PLAIN, "é", "e\u0301", "京", "🎉", "a'b", "a’s", "ß", "1", "'s", "ệ", "a-b", "-a", "b-", "--"]
 PLAIN_CHARS = ["a", "a", "b", "b", " ", " ", ".", "A", "'", "s"]
-AWKWARD_CHARS = [*PLAIN_CHARS * 2, *"éÉe\u0301\u0323\u0302京が🎉’ß1\n\u00a0!)S≠", "Mr.", "e.g."]
+AWKWARD_CHARS = [
+    *PLAIN_CHARS * 2,
+    *"éÉe\u0301\u0323\u0302京が🎉’ß1\n\u00a0!)S≠-\u2010\u2011",
+    "Mr.",
+    "e.g.",
+    "U.S.",
+    "a.m.",
+]
+HYPHENATED = [
+    "a",
+    "a b",
+    "a-b",
+    "a\u2011a",
+    "b - a-b",
+    "-",
+    "--",
+    "-a",
+    "a-",
+    "- a",
+    "a -",
+    "- -",
+    "-a b\u2010",
+]
+HYPHENATED_CHARS = [*"aabb--\n\u2010\u2011."]
+SENTENCE_PIECES = [
+    *"    ....\n\r!)\"'’aApmMUxé京8\u0301-",
+    *["U.S.", "U.S. ", "a.m.", "a.m. ", "P.M. ", "a.", "m.", "U.", "8.", "Mr.", "St.", "e.g.", "i.e.", "it"],
+    *["Monday", "Mon", "day", "Thursday", "Th", "Then", "S", "Sunday", "We", "It"],
+]
 REGEXES = [
     r"[ab ]*",
     r"(ab|b)+\.?",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kinds.exclude import Ban
-from ..spellings import fold, ignores_case, spellings
+from ..spellings import HYPHENS, ban_pieces, fold, ignores_case, spellings
 from .alphabet import KINDS, MARK, SPACE, Alphabet, Symbol, folded_from, symbols_for
 from .dfa import Dfa, Started, built, check_size, explore, flags, minimal
 from .trie import ROOT, Trie, WordCount, count_words, joins_word, may_start, words_worth_counting
@@ -13,6 +13,10 @@ from .trie import ROOT, Trie, WordCount, count_words, joins_word, may_start, wor
 # (in a word, words so far, trie nodes, a ban waits for its right edge, a ban has just matched)
 State = tuple[bool, WordCount, tuple[int, ...], bool, bool]
 _PROMPT_ENDS = Symbol("the prompt ends", 0)
+# In the trie, " " is any run of white space, and _GAP any run of white space and hyphens.
+_GAP = "\n"  # no spelling holds it, since it folds to " "
+_RUNS = {" ", _GAP}
+_EDGES = {char: (char, _GAP) for char in " " + HYPHENS}  # the trie's edges that a character follows
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +43,13 @@ def started(bans: tuple[Ban, ...], prompt: str) -> Started:
 
 def _ban_list(bans: tuple[Ban, ...]) -> tuple[Dfa, _Starts]:
     any_case, position = ignores_case(bans[0]), bans[0].position
-    forms = [form for ban in bans for form in spellings(ban)]
+    forms = [_GAP.join(ban_pieces(form)) for ban in bans for form in spellings(ban)]
     check_size(sum(map(len, forms)))
     trie, cap = Trie(forms, bans[0].whole_word), words_worth_counting(position)
     children, ends = trie.children, trie.ends
     for following in children:
-        if " " in following:
-            children[following[" "]][" "] = following[" "]  # a space stands for any run of them
+        for run in _RUNS & following.keys():
+            children[following[run]][run] = following[run]
     free_starts = children[ROOT].keys() - trie.needs_left_edge
 
     def step(state: State, symbol: Symbol) -> State:
@@ -57,7 +61,8 @@ def _ban_list(bans: tuple[Ban, ...]) -> tuple[Dfa, _Starts]:
         if char:
             if (not in_word or char in free_starts) and may_start(words, position):
                 nodes += (ROOT,)
-            nodes = tuple(children[node][char] for node in nodes if char in children[node])
+            edges = _EDGES.get(char, (char,))
+            nodes = tuple(children[node][edge] for node in nodes for edge in edges if edge in children[node])
             waiting = any(ends.get(node) for node in nodes)
             hit = hit or any(ends.get(node) is False for node in nodes)
             nodes = tuple(node for node in nodes if children[node])
@@ -66,9 +71,9 @@ def _ban_list(bans: tuple[Ban, ...]) -> tuple[Dfa, _Starts]:
 
     def expected(state: State) -> set[str]:
         firsts = free_starts if state[0] else children[ROOT]
-        return {_PROMPT_ENDS.char, *firsts, *(char for node in state[2] for char in children[node])} - {" "}
+        return _named({_PROMPT_ENDS.char, *firsts, *(char for node in state[2] for char in children[node])})
 
-    symbols, units = symbols_for(trie.chars() - {" "})
+    symbols, units = symbols_for(_named(trie.chars()))
     start = (False, (0, False), (), False, False)
     scanner, states, work = explore(
         [*symbols, _PROMPT_ENDS], [start], step, expected, lambda s: 1 + len(s[2]) // 3
@@ -77,6 +82,11 @@ def _ban_list(bans: tuple[Ban, ...]) -> tuple[Dfa, _Starts]:
     alphabet, table = _through_fold(units, table, [symbol.char for symbol in symbols[len(KINDS) :]], any_case)
     dfa, blocks = minimal(alphabet, table, flags(states, lambda state: not state[3]), None, work)
     return dfa, _Starts(any_case, units, scanner, blocks[scanner[:, -1]])
+
+
+def _named(edges: set[str]) -> set[str]:
+    """The characters, other than white space, that follow these edges of the trie."""
+    return (edges.union(HYPHENS) if _GAP in edges else edges) - _RUNS
 
 
 def _through_fold(

@@ -56,7 +56,8 @@ class _Matcher:
 
     def variants(self, chars: set[str] | dict[str, int]) -> set[str]:
         others = folded_from(False, self.any_case)
-        return {variant for char in chars for variant in (char, *others.get(char, ()))}
+        found = {variant for char in chars for variant in (char, *others.get(char, ()))}
+        return found.union(APOSTROPHES) if "'" in found else found
 
     def expected(self, node: int | None) -> set[str]:
         if node is not None and node not in self._expected:

@@ -1,5 +1,6 @@
 """`exclude`: words and phrases that must not appear."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,11 +9,12 @@ from ...errors import InvalidRequest
 from .. import limits
 from ..checker import Completion
 from ..parse import Scope, parse
-from ..spellings import fold, ignores_case, spellings
+from ..spellings import HYPHENS, ban_pieces, fold, ignores_case, spellings
 from ..tree import Constraint, Named, Started
 from . import keywords
 from .keywords import Case, Entry, Keyword, find_all, last_base, needs_boundaries, touches_ban
 
+_GAP = re.compile(f"[{HYPHENS} ]+")
 _NO_COUNT = 'a ban has no count; to cap a word, include it with a count such as {"min": 0, "max": 2}'
 
 
@@ -39,8 +41,7 @@ class Ban(Keyword):
         compared, source = _folded(completion, ignores_case(self))
         offset = len(completion.prompt)
         for form in spellings(self):
-            for start in find_all(compared, form):
-                end = start + len(form)
+            for start, end in _spans(compared, form):
                 left, right = needs_boundaries(form) if self.whole_word else (False, False)
                 if source[end - 1] < offset:
                     continue
@@ -77,6 +78,20 @@ class Bans(Constraint):
         from ..automata.bans import started
 
         return started(self.bans, prompt)
+
+
+def _spans(text: str, form: str) -> Iterator[tuple[int, int]]:
+    """Where a ban's spelling stands in folded text."""
+    first, *others = ban_pieces(form)
+    for start in find_all(text, first):
+        end = start + len(first)
+        for piece in others:
+            gap = _GAP.match(text, end)
+            if not gap or not text.startswith(piece, gap.end()):
+                break
+            end = gap.end() + len(piece)
+        else:
+            yield start, end
 
 
 def _folded(completion: Completion, any_case: bool) -> tuple[str, list[int]]:

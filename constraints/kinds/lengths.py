@@ -1,21 +1,16 @@
 """`words`, `sentences` and `characters`: how long the completion is."""
 
+import re
 from dataclasses import dataclass
 
 from ...utils.schemas import ref
-from ..checker import Completion, is_word
+from ..checker import Completion, in_category, is_word
 from ..parse import Scope, parse, read_range
+from ..punctuation import ABBREVIATIONS, CLOSERS, LINE_BREAKS, STOPS, WEEKDAYS
+from ..spellings import APOSTROPHES
 from ..tree import Constraint, Hints, JsonField, Range, Started
 
-ABBREVIATIONS = ("Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.", "vs.", "e.g.", "i.e.")  # they end no sentence
-CLOSERS = "\"'”’»)]}"  # may follow a sentence's last stop
-_STOPS = {".", "?", "!"}
-_CLOSERS = set(CLOSERS)
-_STEMS = {short[:end] for short in ABBREVIATIONS for end in range(1, len(short) + 1)}
 WordState = tuple[int, bool, bool]  # words begun, inside one, the last one allowed is over
-# Sentences before this one, it holds a word, it could end here, the last character was a letter or
-# digit, the abbreviations that may be under way. The empty text has a state of its own, a string.
-SentenceState = tuple[int, bool, bool, bool, tuple[str, ...]]
 
 
 def words(min: int | None = None, max: int | None = None) -> Constraint:
@@ -81,10 +76,10 @@ class Words(Length):
             if begun is None:
                 return None
             inside = symbol.kind != SPACE and (inside or symbol.kind >= LETTER)
-            return begun, inside, begun == self.range.max and (not inside or symbol.char in _STOPS)
+            return begun, inside, begun == self.range.max and (not inside or symbol.char in STOPS)
 
         start = (0, False, self.range.max == 0)
-        return build_dfa(start, step, lambda state: state[0] in self.range, _STOPS, lambda state: state[2])
+        return build_dfa(start, step, lambda state: state[0] in self.range, STOPS, lambda state: state[2])
 
 
 class Sentences(Length):
@@ -92,12 +87,15 @@ class Sentences(Length):
 
     def check(self, completion: Completion, path: str) -> str | None:
         count, has_word, closed = 0, False, False
-        for run in completion.text.split():
+        runs = re.findall(r"(\S+)(\s*)", completion.text)
+        for at, (run, space) in enumerate(runs, 1):
             core = run.rstrip(CLOSERS)
             stems = (core.removesuffix(short) for short in ABBREVIATIONS if core.endswith(short))
             abbreviated = any(not is_word(stem[-1:]) for stem in stems)
             has_word = has_word or is_word(run)
-            closed = has_word and core.endswith((".", "?", "!")) and not abbreviated
+            closed = has_word and core.endswith(STOPS) and not abbreviated
+            if closed and at < len(runs) and _ends_in_initialism(run):
+                closed = any(char in LINE_BREAKS for char in space) or _starts_after_time(run, runs[at][0])
             if closed:
                 count, has_word = count + 1, False
         if completion.text and (not closed or completion.text[-1].isspace()):
@@ -108,28 +106,20 @@ class Sentences(Length):
         return Hints(fewest_words=self.range.min)
 
     def compile(self) -> Started:
-        from ..automata.alphabet import LETTER, SPACE, Symbol
-        from ..automata.dfa import build_dfa
+        from ..automata.sentences import sentences_dfa
 
-        def step(state: SentenceState | str, symbol: Symbol) -> SentenceState | None:
-            count, has_word, ending, in_word, stems = (
-                (0, False, False, False, ()) if isinstance(state, str) else state
-            )
-            if symbol.kind == SPACE:
-                counted = self._counted(count + ending)
-                return None if counted is None else (counted, has_word and not ending, False, False, ())
-            grown = (stem + symbol.char for stem in (stems if in_word else (*stems, "")) if symbol.char)
-            stems = tuple(stem for stem in grown if stem in _STEMS)
-            if symbol.char in _STOPS:
-                ending = has_word and not any(stem in ABBREVIATIONS for stem in stems)
-            elif symbol.char not in _CLOSERS:
-                ending = False
-            return count, has_word or symbol.kind >= LETTER, ending, symbol.kind >= LETTER, stems
+        return sentences_dfa(self.range, self._counted)
 
-        def accept(state: SentenceState | str) -> bool:
-            return 0 in self.range if isinstance(state, str) else state[2] and state[0] + 1 in self.range
 
-        def closing(state: SentenceState | str) -> bool:
-            return not isinstance(state, str) and state[0] + 1 == self.range.max
+def _ends_in_initialism(run: str) -> bool:
+    """Two letters with a stop after each, the first of which starts a word or is that of "9a.m."."""
+    before, pairs = run[:-4], run[-4:]
+    if pairs[1::2] != ".." or not all(in_category(letter, "L") for letter in pairs[::2]):
+        return False
+    joined = in_category(before.rstrip(APOSTROPHES)[-1:], "LNM")
+    return not joined or (in_category(before[-1], "N") and pairs[0] in "aApP")
 
-        return build_dfa("empty", step, accept, {*_STOPS, *CLOSERS, *"".join(ABBREVIATIONS)}, closing)
+
+def _starts_after_time(initialism: str, following: str) -> bool:
+    is_time = initialism[-4:].lower() in ("a.m.", "p.m.") and not _ends_in_initialism(initialism[:-2])
+    return is_time and "A" <= following[0] <= "Z" and not following.startswith(WEEKDAYS)

@@ -3,22 +3,27 @@ import re
 
 import pytest
 import tiny
-from foreword.constraints import check, regex
+from foreword.constraints import check, regex, sentences
 from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
 from foreword.constraints.tokens.byte_automaton import ByteAutomaton
 from random_constraints import (
     AWKWARD,
     AWKWARD_CHARS,
+    HYPHENATED,
+    HYPHENATED_CHARS,
     PLAIN,
     PLAIN_CHARS,
+    SENTENCE_PIECES,
     random_constraint,
     random_text,
 )
 from reading import accepts
 
 
-@pytest.mark.parametrize(("words", "pieces"), [(PLAIN, PLAIN_CHARS), (AWKWARD, AWKWARD_CHARS)])
+@pytest.mark.parametrize(
+    ("words", "pieces"), [(PLAIN, PLAIN_CHARS), (AWKWARD, AWKWARD_CHARS), (HYPHENATED, HYPHENATED_CHARS)]
+)
 def test_automata_agree_with_the_checker(words, pieces):
     rng, verdicts = random.Random(0), []
     for _ in range(400):
@@ -29,6 +34,17 @@ def test_automata_agree_with_the_checker(words, pieces):
             verdicts.append(check(text, constraint, prompt).satisfied)
             assert accepts(constraint, prompt, text) == verdicts[-1], (source, prompt, text)
     assert 0.1 < sum(verdicts) / len(verdicts) < 0.9
+
+
+def test_sentence_counts_agree_with_the_checker():
+    rng, met = random.Random(3), 0
+    rules = [sentences(1, 1), sentences(2, 2), sentences(max=2), sentences(3)]
+    for _ in range(5000):
+        text = random_text(rng, SENTENCE_PIECES, 8) + rng.choice(["", ".", " b."])
+        for rule in rules:
+            met += (satisfied := check(text, rule).satisfied)
+            assert accepts(rule, "", text) == satisfied, (rule, text)
+    assert met > 5000
 
 
 def random_regex(rng, depth=0):
