@@ -36,6 +36,8 @@ class Hints(NamedTuple):
     repeatable: bool = False  # and any number of times
     fewest_words: int = 0
     whole_words: Iterable[tuple[str, ...]] = ()  # the text holds one spelling of each, between word edges
+    length: "Range | None" = None  # it bounds the text's length, in the unit that its field names
+    prose: bool = True  # it leaves the text free to end where a sentence does
 
 
 class Constraint:
@@ -80,7 +82,7 @@ class Constraint:
         return Hints()
 
     def describe(self) -> str | None:
-        """The constraint in words, or None if the kind has no wording."""
+        """What a chat model is told, to follow "Your answer must". None if words would not help."""
 
     def __and__(self, other: "Constraint") -> "Constraint":
         return All(conjuncts(self) + conjuncts(other)) if isinstance(other, Constraint) else NotImplemented

@@ -82,9 +82,9 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         `hmm` is a Foreword model's name or folder, or an HMM file, made for the same tokenizer. Without it,
         a small HMM is fitted to samples of `model` and kept for next time. `options` are the constructor's.
         """
-        lm = HuggingFaceModel(model, tokenizer, borrowed=True)
-        steering = first_use_hmm(model.name_or_path, lm) if hmm is None else load_hmm(hmm, lm.vocabulary)
-        return cls(Generator(Model(model.name_or_path, lm, steering)), constraints, max_new_tokens, **options)
+        lm, name = HuggingFaceModel(model, tokenizer, borrowed=True), model.name_or_path or ""
+        steering = first_use_hmm(name, lm) if hmm is None else load_hmm(hmm, lm.vocabulary)
+        return cls(Generator(Model(name, lm, steering)), constraints, max_new_tokens, **options)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:  # pyright: ignore[reportIncompatibleMethodOverride]
         if scores.shape[-1] != len(self._vocabulary):

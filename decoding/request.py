@@ -9,13 +9,14 @@ from ..constraints.parse import field_names, parse
 from ..errors import InvalidRequest
 from ..utils.fields import Fields, check_text
 
-Mode = Literal["sample", "greedy", "beam"]
+Mode = Literal["sample", "greedy", "beam", "smc"]
 Combine = Literal["bayes", "geometric"]
 
 DEFAULT_MODEL = "gpt2"
 MAX_ROWS, MAX_STOPS = 256, 16
-_MODE_OF = {"beams": "beam", "temperature": "sample", "top_p": "sample", "top_k": "sample", "seed": "sample"}
-_COMBINE_OF = {"strength": "bayes", "weight": "geometric"}
+_DRAWING = ("temperature", "top_p", "top_k", "seed")
+_MODE_OF = {"beams": ("beam",), "particles": ("smc",), **dict.fromkeys(_DRAWING, ("sample", "smc"))}
+_COMBINE_OF = {"strength": ("bayes",), "weight": ("geometric",)}
 
 
 class Decoding(Fields):
@@ -27,6 +28,7 @@ class Decoding(Fields):
     min_tokens: int = Field(0, ge=0)
     decoding: Mode = "sample"
     beams: int = Field(16, ge=1, le=MAX_ROWS)
+    particles: int | None = Field(None, ge=1, le=MAX_ROWS)
     n: int = Field(1, ge=1, le=MAX_ROWS)
     temperature: float = Field(1.0, ge=0, le=100)
     top_p: float = Field(1.0, gt=0, le=1)
@@ -38,6 +40,8 @@ class Decoding(Fields):
     weight: float = Field(0.3, ge=0, le=1)
     strength: float = Field(1.0, ge=0, le=100)
     stream: bool = False
+    tell: bool | None = None
+    finish: Literal["sentence", "anywhere"] = "sentence"
 
     @property
     def stops(self) -> list[str]:
@@ -67,11 +71,9 @@ def read_request(body: object) -> Request:
             given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
     _imply(given, "decoding", _MODE_OF)
     _imply(given, "combine", _COMBINE_OF)
-    if request.stream:  # beams would send nothing until the end
-        given.setdefault("decoding", "sample")
     if "beams" in given and request.n > request.beams:
         raise InvalidRequest(f"is above beams ({request.beams})", "n")
-    return _consistent(Request.model_construct(**given), "max_tokens" in given)
+    return _consistent(Request.model_construct(None, **given))
 
 
 def checked(body: object) -> Request:
@@ -84,26 +86,33 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     """Fills in from a model's defaults what `read_request` left open."""
     given = {name: getattr(request, name) for name in request.model_fields_set}
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
+    if request.stream or given.keys() & set(_DRAWING):  # beams would send nothing until the end
+        given.setdefault("decoding", "smc" if "smc" in (*defaults, shared.get("decoding")) else "sample")
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
     unset = {name: value for name, value in (shared | for_mode).items() if name not in given}
-    settled = _consistent(Request.read(unset).model_copy(update=given), True)
+    settled = _consistent(Request.read(unset).model_copy(update=given))
     if settled.decoding == "beam" and settled.n > settled.beams:
         return settled.model_copy(update={"beams": settled.n})
     return settled
 
 
-def _imply(given: dict[str, Any], field: str, mode_of: Mapping[str, str]) -> None:
-    """`field` picks a mode, and `mode_of` has the fields that only one mode reads."""
-    for name, mode in mode_of.items():
-        if name in given and (chosen := given.setdefault(field, mode)) != mode:
-            raise InvalidRequest(f"applies only when {field} is {mode!r}, and here it is {chosen!r}", name)
+def _imply(given: dict[str, Any], field: str, modes_of: Mapping[str, tuple[str, ...]]) -> None:
+    """`field` picks a mode, and `modes_of` has the fields that only some modes read."""
+    for name, modes in modes_of.items():
+        if name in given and len(modes) == 1:
+            given.setdefault(field, modes[0])
+        if name in given and (chosen := given.get(field, modes[0])) not in modes:
+            wanted = " or ".join(map(repr, modes))
+            raise InvalidRequest(f"applies only when {field} is {wanted}, and here it is {chosen!r}", name)
 
 
-def _consistent(request: Request, knows_max_tokens: bool) -> Request:
-    if knows_max_tokens and request.min_tokens > request.max_tokens:
+def _consistent(request: Request) -> Request:
+    if "max_tokens" in request.model_fields_set and request.min_tokens > request.max_tokens:
         raise InvalidRequest(f"is above max_tokens ({request.max_tokens})", "min_tokens")
     if request.decoding == "greedy" and request.n > 1:
         raise InvalidRequest("greedy decoding gives one text; use 'sample' or 'beam' for more", "n")
+    if request.n * (request.particles or 1) > MAX_ROWS:
+        raise InvalidRequest(f"n × particles can be at most {MAX_ROWS}", "particles")
     return request
 
 
@@ -111,8 +120,12 @@ def in_effect(request: Request) -> dict[str, Any]:
     """The fields of a settled request that decide its text, the model and the constraint apart."""
     unread = {
         name
-        for name, mode in (_MODE_OF | _COMBINE_OF).items()
-        if mode not in (request.decoding, request.combine)
+        for name, modes in (_MODE_OF | _COMBINE_OF).items()
+        if not {request.decoding, request.combine} & set(modes)
+    }
+    # Left out at these values, so that a run stored before the fields existed has the same settings.
+    unread |= {
+        name for name, old in (("tell", None), ("finish", "anywhere")) if getattr(request, name) == old
     }
     return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream"})
 

@@ -26,6 +26,7 @@ class Choice:
     token_ids: list[int]
     matches: list[Match]
     explain: list[TokenExplanation] | None = None
+    forcing: float = 0.0  # Σ log q(token) − log p_lm(token), with q the guided distribution
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,13 @@ class Response:
     choices: list[Choice]
     usage: Usage
     timings: Timings
+    told: str | None = None  # with `explain`: what the language model read of the constraint
 
     def to_json(self) -> dict[str, Any]:
         body = asdict(self)
         for choice in body["choices"]:
             if choice["explain"] is None:
                 del choice["explain"]
+        if self.told is None:
+            del body["told"]
         return body

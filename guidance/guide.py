@@ -45,6 +45,16 @@ class Guide:
             self._rough_next = unigram.log_next(unigram.initial[None])
         self._pace = None if exact else self._choose_pace(horizon)
 
+    @property
+    def only_a_format(self) -> bool:
+        """Whether a pattern leaves few tokens at every step, and nothing else has to be worked in.
+
+        The lookahead would then only overrate the cost of the tokens that are dictated.
+        """
+        sources = [part.source for part in self.byte_dfa.asked if part.source.role != "ban"]
+        patterns = all(source.role == "shape" and not source.hints().prose for source in sources)
+        return bool(sources) and patterns and not any(a.wide_states for a in self._automata)
+
     def _choose_pace(self, horizon: Horizon) -> Pace | None:
         """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
         sources = [part.source for part in self.byte_dfa.asked if part.source.role != "ban"]
@@ -56,6 +66,10 @@ class Guide:
     def paced(self, log_met: np.ndarray, steps: int) -> np.ndarray:
         """What steers, given the log p_hmm(α | prefix, x) of `scores`."""
         return self._pace(log_met, steps) if self._pace else log_met
+
+    def tokens_needed(self, guide_state: GuideState) -> int:
+        """About the fewest that would meet the constraint from there."""
+        return sum(a.distance.item(at) for a, at in zip(self._automata, guide_state.states, strict=True))
 
     def begin(self, prompt: Sequence[int]) -> GuideState:
         # The HMM knows single texts, so it reads only what follows the last special token.

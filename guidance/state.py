@@ -1,5 +1,6 @@
 """The constraint state. Every search uses it, and so can any other engine."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, SupportsInt
 
@@ -18,6 +19,7 @@ from .guide import GuideState
 
 MAX_REFUSALS = 24  # for one row in one step; after that the witness's own token is taken
 _CHECKED = 96  # classes of token that `allowed` finds a witness for, when it is told which matter
+_SLACK = 4  # tokens beyond the fewest, so that a soft deadline forbids nothing
 _FLOOR = -1e4  # of `scores`; it fits in float16
 
 
@@ -26,6 +28,16 @@ class Row(NamedTuple):
     guide_state: GuideState
     finished: bool
     witnessed: dict[int, Position]  # what `allowed` has found, by the numbers of `Guarantee.alike`
+
+
+class Deadline(NamedTuple):
+    """Tokens, the next one included, within which the lookahead wants the constraint met."""
+
+    soft: float = math.inf  # it gives way, to leave a few more tokens than are needed
+    hard: float = math.inf  # it gives way only to the fewest
+
+
+NO_DEADLINE = Deadline()
 
 
 class Lookahead(NamedTuple):
@@ -126,7 +138,7 @@ class ConstraintState:
 
     @classmethod
     def join(cls, states: Sequence[Self]) -> Self:
-        """Their rows must be equally long, and come from one `start`."""
+        """They must come from one `start`."""
         return cls(states[0].compiled, [row for state in states for row in state.rows])
 
     def try_advance(self, token: int) -> Self | None:
@@ -146,9 +158,18 @@ class ConstraintState:
         """Whether the text ends here because nothing is left to say."""
         return self.compiled.guarantee.closes(self.rows[row].position)
 
-    def lookahead(self) -> Lookahead:
+    def may_end(self, row: int = 0) -> bool:
+        return self.compiled.guarantee.may_end(self.rows[row].position)
+
+    def reopened(self) -> Self:
+        """A state of one row that `closes`, free to go on after all, as "8." may to "8.5"."""
+        [row] = self.rows
+        spent = row.position.steps == self.compiled.guarantee.horizon.max_tokens
+        return type(self)(self.compiled, (row._replace(finished=spent),))
+
+    def lookahead(self, deadline: Deadline = NO_DEADLINE) -> Lookahead:
         """No row may be finished."""
-        guide, steps = self.compiled.guide, self.rows[0].position.steps
+        guide, steps = self.compiled.guide, self._steps(deadline)
         states = [row.position.state for row in self.rows]
         log_next, log_met = guide.scores([row.guide_state for row in self.rows], states, steps)
         return Lookahead(log_next, log_met, guide.paced(log_met, steps))
@@ -157,12 +178,21 @@ class ConstraintState:
         return self.compiled.guide.can_shortlist([row.position.state for row in self.rows])
 
     def shortlist(
-        self, logits: np.ndarray, offsets: np.ndarray, strength: float, count: int
+        self, logits: np.ndarray, offsets: np.ndarray, strength: float, count: int, deadline: Deadline
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `hmm.base.Lookahead.best_tokens`. Ask `can_shortlist` first."""
         guide_states, states = [r.guide_state for r in self.rows], [r.position.state for r in self.rows]
-        steps = self.rows[0].position.steps
+        steps = self._steps(deadline)
         return self.compiled.guide.best(guide_states, states, steps, logits, offsets, strength, count)
+
+    def _steps(self, deadline: Deadline) -> int:
+        """The step whose tables to read: a later one has fewer tokens left."""
+        steps, last = max(row.position.steps for row in self.rows), self.compiled.guarantee.horizon.max_tokens
+        if min(deadline) >= last - steps:
+            return steps
+        needed = max(self.compiled.guide.tokens_needed(row.guide_state) for row in self.rows)
+        left = min(max(deadline.soft, needed + _SLACK), max(deadline.hard, needed, 1))
+        return max(steps, last - int(left))
 
     def _after(self, row: Row, token: int) -> Row | None:
         guarantee = self.compiled.guarantee
@@ -170,7 +200,7 @@ class ConstraintState:
             return row
         if token in self.compiled.vocabulary.end_tokens:
             return row._replace(finished=True) if guarantee.may_end(row.position) else None
-        known = row.witnessed and row.witnessed.get(int(guarantee.alike(row.position)[token]))
+        known = row.witnessed.get(int(guarantee.alike(row.position)[token])) if row.witnessed else None
         if (position := known or guarantee.advance(row.position, token)) is None:
             return None
         guide_state = self.compiled.guide.advance(row.guide_state, token, position.state)

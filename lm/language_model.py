@@ -1,7 +1,7 @@
 """A causal language model as decoding sees it: a vocabulary, and next-token logits over a KV cache."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -63,7 +63,12 @@ class HuggingFaceModel:
     @property
     def embeddings(self) -> torch.Tensor:
         """[V, D]: the output layer's weights."""
-        return self.network.get_output_embeddings().weight.detach()
+        return self.output_layer.weight.detach()
+
+    @property
+    def output_layer(self) -> Any:
+        """A linear layer, packed or not."""
+        return self.network.get_output_embeddings()
 
     @staticmethod
     def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":

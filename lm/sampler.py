@@ -72,7 +72,7 @@ class Sampler:
             hidden = inputs[0][0] if self.lm.shares_passes else inputs[0][:, -1]
             collected.append(hidden.float() @ self._axes)
 
-        with self.lm.network.get_output_embeddings().register_forward_pre_hook(collect):
+        with self.lm.output_layer.register_forward_pre_hook(collect):
             yield collected
 
 

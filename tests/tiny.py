@@ -67,7 +67,7 @@ def next_token_function(hmm):
 class TinyModel:
     """A language model given as a function from tokens to logits. It reads prompts longest token first."""
 
-    context = None
+    context, has_chat_template = None, False
 
     def __init__(self, vocabulary, logits_of):
         self.vocabulary, self.logits_of = vocabulary, logits_of

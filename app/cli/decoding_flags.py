@@ -9,10 +9,11 @@ def flag(help: str, *names: str) -> object:
     return Option(*names, help=help, rich_help_panel="Decoding")
 
 
-MaxTokens = Annotated[int | None, flag("Default: 32.")]
+MaxTokens = Annotated[int | None, flag("Default: as many as the constraint or a chat's reply needs.")]
 MinTokens = Annotated[int | None, flag("Default: 0.")]
-Decoding = Annotated[Literal["sample", "greedy", "beam"] | None, flag("Default: the model's.")]
+Decoding = Annotated[Literal["sample", "greedy", "beam", "smc"] | None, flag("Default: the model's.")]
 Beams = Annotated[int | None, flag("The width of beam search.")]
+Particles = Annotated[int | None, flag("Texts that smc weighs for each one returned.")]
 Temperature = Annotated[float | None, flag("Lower is more predictable; 0 is greedy.")]
 TopP = Annotated[float | None, flag("Sample from this much of the probability.")]
 TopK = Annotated[int | None, flag("Sample from this many tokens; 0 for all.")]
@@ -23,3 +24,7 @@ Combine = Annotated[Literal["bayes", "geometric"] | None, flag("How the HMM join
 Weight = Annotated[float | None, flag("The HMM's share of the geometric mean.")]
 Strength = Annotated[float | None, flag("1 is Bayes' rule; less lets keywords come later.")]
 Chat = Annotated[bool | None, flag("Put the prompt in the model's chat template.", "--chat")]
+Tell = Annotated[
+    bool | None, flag("Let the model read the constraint. Default: if it can.", "--tell/--no-tell")
+]
+Finish = Annotated[Literal["sentence", "anywhere"] | None, flag("Where prose may end. Default: sentence.")]

@@ -49,6 +49,7 @@ def generate(
     min_tokens: decoding_flags.MinTokens = None,
     decoding: decoding_flags.Decoding = None,
     beams: decoding_flags.Beams = None,
+    particles: decoding_flags.Particles = None,
     n: Annotated[int | None, decoding_flags.flag("How many texts to write.", "--n", "-n")] = None,
     temperature: decoding_flags.Temperature = None,
     top_p: decoding_flags.TopP = None,
@@ -60,6 +61,8 @@ def generate(
     weight: decoding_flags.Weight = None,
     strength: decoding_flags.Strength = None,
     chat: decoding_flags.Chat = None,
+    tell: decoding_flags.Tell = None,
+    finish: decoding_flags.Finish = None,
     explain: Annotated[
         bool | None, decoding_flags.flag("Add each token's probabilities. Implies --json.", "--explain")
     ] = None,

@@ -149,7 +149,7 @@ def read_chat(body: object) -> ParsedRequest:
 def _decoding(fields: _Shared) -> dict[str, object]:
     """OpenAI's clients send sampling settings whatever the mode, where `/generate` would refuse them."""
     given = {name: getattr(fields, name) for name in fields.model_fields_set & set(Decoding.model_fields)}
-    searches = fields.decoding != "sample" or "beams" in given
+    searches = fields.decoding in ("greedy", "beam") or "beams" in given
     idle = {name for name in ("temperature", "top_p") if searches and given.get(name) == 1}
     if fields.temperature == 0:
         idle |= {"top_p", "top_k", "seed"}  # none of them changes the likeliest token

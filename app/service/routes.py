@@ -52,8 +52,8 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
     app.add_middleware(Access, key=key, loopback=loopback, hosts=policy.hosts(), origins=origins)
     app.add_middleware(Reporting, metrics=metrics, sends_id=sends_id)
     if origins:
-        anything, exposed = {"allow_methods": ["*"], "allow_headers": ["*"]}, ["X-Request-Id", "Retry-After"]
-        app.add_middleware(CORSMiddleware, allow_origins=origins, expose_headers=exposed, **anything)
+        exposed = ["X-Request-Id", "Retry-After"]
+        app.add_middleware(CORSMiddleware, origins, ["*"], ["*"], expose_headers=exposed)  # methods, headers
     return app
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import NoReturn
 
 from fastapi import FastAPI, Request
@@ -45,8 +44,8 @@ def add_training(app: FastAPI, default_model: str, admission: AdmissionQueue, po
     uploads = AdmissionQueue(policy.timeout, _UPLOADS, policy.max_upload_bytes, why_full)
     app.add_route("/training/datasets", uploads.route(upload), ["POST"])
     for kind in KINDS:
-        submit = partial(asyncio.to_thread, accept, kind)
-        app.add_route(f"/training/{kind}", admission.route(submit), ["POST"])
+        submit = admission.route(lambda call, kind=kind: asyncio.to_thread(accept, kind, call))
+        app.add_route(f"/training/{kind}", submit, ["POST"])
 
     @app.get("/training/datasets")
     def all_datasets() -> dict[str, object]:

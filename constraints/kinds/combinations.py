@@ -9,7 +9,7 @@ from ...utils.schemas import array, ref
 from .. import limits
 from ..checker import Completion
 from ..parse import Scope
-from ..tree import Constraint, JsonField, Started
+from ..tree import Constraint, JsonField, Started, conjuncts
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class AnyOf(Constraint):
 
     def children(self) -> tuple[Constraint, ...]:
         return self.options
+
+    def describe(self) -> str | None:
+        options = [" and ".join(filter(None, (p.describe() for p in conjuncts(o)))) for o in self.options]
+        return "either " + ", or ".join(options) if all(options) else None
 
 
 @dataclass(frozen=True)

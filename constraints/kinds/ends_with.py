@@ -33,7 +33,10 @@ class EndsWith(Constraint):
         return None if completion.text.endswith(self.text) else f"does not end with {self.text!r}"
 
     def hints(self) -> Hints:
-        return Hints(self.text)
+        return Hints(self.text, prose=False)
+
+    def describe(self) -> str:
+        return f'end with the exact words "{self.text.strip()}"'
 
     def compile(self) -> Started:
         """The state is how much of the ending the text ends with (Knuth, Morris and Pratt)."""

@@ -50,6 +50,12 @@ class Clause(Keyword):
         whole = map(spellings, [self] if self.whole_word and self.count.min and self.case != "any" else [])
         return Hints(self.texts[0], not self.position, self.count.max is None, whole_words=whole)
 
+    def describe(self) -> str | None:
+        if not self.count.min:
+            return None
+        times = f" {self.count} times" if self.count.min > 1 else ""
+        return "use " + " or ".join(f'"{text}"' for text in self.texts[:3]) + times
+
     def occurrences(self, completion: Completion) -> Iterator[tuple[int, int]]:
         whole, offset = completion.prompt + completion.text, len(completion.prompt)
         compared = "".join(fold(char, False, ignores_case(self)) for char in completion.text)
@@ -100,6 +106,9 @@ class Ordered(Constraint):
 
     def hints(self) -> Hints:
         return Hints(whole_words=(forms for clause in self.clauses for forms in clause.hints().whole_words))
+
+    def describe(self) -> str:
+        return "have them in that order"
 
 
 def _joined_on_left(text: str, start: int) -> bool:

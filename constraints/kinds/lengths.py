@@ -35,6 +35,17 @@ class Length(Constraint):
     def read(cls, value: object, path: str, scope: Scope) -> list[Constraint]:
         return [cls(read_range(value, path, 0))]
 
+    def hints(self) -> Hints:
+        return Hints(length=self.range)
+
+    def describe(self) -> str | None:
+        low, high, unit = self.range.min, self.range.max, self.json_field.name
+        if high is None:
+            return f"be at least {low} {unit} long" if low > 1 else None
+        if high == 1:
+            return f"be one {unit.removesuffix('s')}"
+        return f"be {self.range} {unit} long" if low > 1 else f"be at most {high} {unit} long"
+
     def _fault(self, count: int) -> str | None:
         return None if count in self.range else f"has {count} {self.json_field.name}; wanted {self.range}"
 
@@ -64,7 +75,7 @@ class Words(Length):
         return self._fault(sum(map(is_word, completion.text.split())))
 
     def hints(self) -> Hints:
-        return Hints(fewest_words=self.range.min)
+        return Hints(fewest_words=self.range.min, length=self.range)
 
     def compile(self) -> Started:
         from ..automata.alphabet import LETTER, SPACE, Symbol
@@ -103,7 +114,7 @@ class Sentences(Length):
         return self._fault(count)
 
     def hints(self) -> Hints:
-        return Hints(fewest_words=self.range.min)
+        return Hints(fewest_words=self.range.min, length=self.range)
 
     def compile(self) -> Started:
         from ..automata.sentences import sentences_dfa

@@ -9,7 +9,7 @@ from ...utils.schemas import TEXT
 from ..checker import Completion
 from ..parse import Scope, parse
 from ..regex_syntax import Anchor, Chars, Choice, Node, Repeat, Series, parse_regex
-from ..tree import Constraint, JsonField, Started
+from ..tree import Constraint, Hints, JsonField, Started
 
 
 def regex(pattern: str) -> Constraint:
@@ -31,6 +31,9 @@ class Regex(Constraint):
     def check(self, completion: Completion, path: str) -> str | None:
         pattern = _for_re2(parse_regex(self.pattern))
         return None if re2.fullmatch(pattern, completion.text) else "does not match the regex"
+
+    def hints(self) -> Hints:
+        return Hints(prose=False)
 
     def compile(self) -> Started:
         from ..automata.regexes import regex_dfa

@@ -37,6 +37,12 @@ class _Entry(Generic[Tag]):
                 self.outcome = error
 
 
+def _fits(generation: Generation, entries: list[_Entry[Tag]]) -> bool:
+    together = [generation, *(entry.generation for entry in entries)]
+    rows, tokens = sum(each.rows for each in together), sum(each.tokens for each in together)
+    return not entries or (rows <= ROWS and tokens <= CACHED_TOKENS)
+
+
 class Batch(Generic[Tag]):
     def __init__(self, patience: float | None = None) -> None:
         """A step waits up to `patience` seconds for new requests to compile; with None, it compiles them."""
@@ -47,9 +53,7 @@ class Batch(Generic[Tag]):
         return len(self._entries)
 
     def has_room_for(self, generation: Generation) -> bool:
-        together = [generation, *(entry.generation for entry in self._entries)]
-        rows, tokens = sum(each.rows for each in together), sum(each.tokens for each in together)
-        return not self._entries or (rows <= ROWS and tokens <= CACHED_TOKENS)
+        return _fits(generation, self._entries)
 
     def add(self, tag: Tag, generation: Generation) -> None:
         self._entries.append(_Entry(tag, generation, self._compiler.submit(generation)))
@@ -74,15 +78,20 @@ class Batch(Generic[Tag]):
         return ended
 
     def _schedule(self) -> list[_Entry[Tag]]:
-        """The generations in this step: those that were running, and those that have now been compiled."""
+        """The generations in this step: those that were running, and those that can now begin."""
         idle = all(entry.compiling and not entry.compiling.done() for entry in self._entries)
         self._compiler.wait(self._patience, idle)
         for entry in self._entries:
             if entry.compiling and entry.compiling.done():
                 entry.attempt(entry.compiling.result)
-                entry.attempt(entry.generation.begin)
                 entry.compiling = None
-        return [entry for entry in self._entries if not entry.compiling and entry.outcome is None]
+        ready = [entry for entry in self._entries if not entry.compiling and entry.outcome is None]
+        running = [entry for entry in ready if entry.generation.searching]
+        for entry in ready:  # a second attempt is wider than the one admitted, so it may have to wait
+            if not entry.generation.searching and _fits(entry.generation, running):
+                entry.attempt(entry.generation.begin)
+                running += [entry] if entry.outcome is None else []
+        return running
 
     def _forward(self, entries: list[_Entry[Tag]]) -> None:
         """One pass of the model. If it fails, each is tried alone to find whose fault it was."""

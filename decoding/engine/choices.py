@@ -18,7 +18,9 @@ def checked_choice(hypothesis: Hypothesis, constraint: Constraint, prompt: str, 
         raise InternalError(f"a text failed the last check and was withheld ({fault.path}: {fault.message})")
     logprob = max(sum(taken.log_lm for taken in hypothesis.taken), -1e30)
     tokens, steps = [taken.token for taken in hypothesis.taken], _explained(hypothesis) if explain else None
-    return Choice(text, hypothesis.finish or "stop", logprob, tokens, report.matches, steps)
+    return Choice(
+        text, hypothesis.finish or "stop", logprob, tokens, report.matches, steps, hypothesis.forcing
+    )
 
 
 def _explained(hypothesis: Hypothesis) -> list[TokenExplanation]:

@@ -1,10 +1,9 @@
 """Passes on the part of each growing text that can no longer change."""
 
 import codecs
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ..request import Request
-from ..search.hypothesis import Hypothesis
 
 Listener = Callable[[int, str], object]  # a choice's index, and its next characters
 
@@ -17,13 +16,12 @@ class Streamer:
         self._decoders = [codecs.getincrementaldecoder("utf-8")() for _ in range(request.n)]
         self._passed = [0] * request.n  # bytes
 
-    def update(self, texts: Sequence[Hypothesis]) -> None:
-        for index, text in enumerate(texts):
-            fresh = text.spelled[self._passed[index] :]
-            settled = len(fresh) if text.finish else self._before_any_stop(fresh)
-            self._passed[index] += settled
-            if piece := self._decoders[index].decode(fresh[:settled]):
-                self._listener(index, piece)
+    def update(self, index: int, spelled: bytes, finished: bool) -> None:
+        fresh = spelled[self._passed[index] :]
+        settled = len(fresh) if finished else self._before_any_stop(fresh)
+        self._passed[index] += settled
+        if piece := self._decoders[index].decode(fresh[:settled]):
+            self._listener(index, piece)
 
     def _before_any_stop(self, fresh: bytes) -> int:
         starts = (at for at in range(len(fresh)) if any(stop.startswith(fresh[at:]) for stop in self._stops))

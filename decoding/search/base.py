@@ -1,5 +1,6 @@
 """What the engine asks of a search in each step."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from .hypothesis import Hypothesis
 
 Scores = TypeVar("Scores")
+Watcher = Callable[
+    [int, bytes, bool], None
+]  # hears a text's index, what is settled of it, and if that is all
 
 
 class Step(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,8 +13,11 @@ from ...guidance import ConstraintState
 from ...guidance.combining import combine, log_sum, restrict
 from ..request import Request
 from .filler import brief_tokens, closing_run
-from .hypothesis import Hypothesis
+from .hypothesis import Hypothesis, Lazy
+from .preferences import Preferences
 from .repeats import penalised
+
+SHORTEST_LIST = 48  # tokens from which one row's `total` can be estimated
 
 
 class Candidates(NamedTuple):
@@ -23,54 +27,99 @@ class Candidates(NamedTuple):
     log_lm: np.ndarray  # the unguided model
     log_penalised: np.ndarray  # the same after `repetition_penalty`
     log_met: np.ndarray
-    scores: np.ndarray  # combined and unnormalised; -inf for a token that is not worth trying
-    total: float  # their log-sum over the whole vocabulary; NaN in a shortlist
+    guided: np.ndarray  # combined and unnormalised
+    # What a search goes by: `guided` with its guidance × temperature, which the draw then divides by.
+    # It is -inf for a token that is not worth trying.
+    scores: np.ndarray
+    total: Lazy  # the log-sum of `guided` over the whole vocabulary
 
 
 class Scorer:
-    def __init__(self, request: Request, prompt: list[int], start: ConstraintState) -> None:
+    def __init__(
+        self, request: Request, prompt: list[int], start: ConstraintState, preferences: Preferences
+    ) -> None:
         self._request, self._prompt, self._vocabulary = request, prompt, start.compiled.vocabulary
-        self.exact, byte_dfa = start.compiled.guide.kind == "exact", start.compiled.byte_dfa
+        self.exact, self._preferences = start.compiled.kind == "exact", preferences
+        drawn = request.decoding in ("sample", "smc")
+        self.temperature = max(request.temperature, 1e-6) if drawn else 1.0
         # A search for the likeliest text would wait in "\n\n\n…" until the constraint forced its hand.
-        self._shuns_filler = request.decoding != "sample" and not byte_dfa.accepts(byte_dfa.start)
+        self._shuns_filler = not drawn and not start.may_end()
 
     def all(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> list[Candidates]:
-        lookahead = ConstraintState.join([each.state for each in hypotheses]).lookahead()
+        bias, deadline, trust = self._preferences.steer(hypotheses, logits)
+        log_next, log_met, paced = ConstraintState.join([each.state for each in hypotheses]).lookahead(
+            deadline
+        )
         with self._penalised(hypotheses, logits) as (plain_norms, norms):
             log_lm = log_penalised = logits - norms.astype(np.float32)[:, None]
         if norms is not plain_norms:
             log_lm = logits - plain_norms.astype(np.float32)[:, None]
-        return [self._whole(*row) for row in zip(hypotheses, log_lm, log_penalised, *lookahead, strict=True)]
+        biases = [np.float32(0)] * len(logits) if bias is None else bias
+        steering = paced if trust == 1 else np.float32(trust) * paced
+        rows = zip(hypotheses, log_lm, log_penalised, log_next, log_met, steering, biases, strict=True)
+        return [self._whole(*row) for row in rows]
 
     def shortlist(
         self, hypotheses: Sequence[Hypothesis], logits: np.ndarray, count: int
     ) -> dict[int, Candidates]:
         """By row: up to `count` tokens, and none left out would rank above them. It may well be empty."""
         request, state = self._request, ConstraintState.join([each.state for each in hypotheses])
-        if request.combine != "bayes" or not request.strength or request.explain:  # those need `total`
+        if request.combine != "bayes" or not request.strength or request.explain:  # those need every token
             return {}
-        if not state.can_shortlist():
+        if not state.can_shortlist() or self._preferences.healing_of(hypotheses[0]):
             return {}
+        bias, deadline, trust = self._preferences.steer(hypotheses, logits)
+        strength, cooled = np.float32(request.strength * trust), np.float32(self.temperature)
         with self._penalised(hypotheses, logits) as (plain_norms, norms):
             offsets = np.array([each.history for each in hypotheses]) - norms
-            rows, tokens, log_met = state.shortlist(logits, offsets, request.strength, count)
+            biased = logits if bias is None else logits + (bias if cooled == 1 else cooled * bias)
+            rows, tokens, log_met = state.shortlist(
+                biased, offsets, float(strength * cooled), count, deadline
+            )
             log_lm = log_penalised = logits[rows, tokens] - norms.astype(np.float32)[rows]
+            guidance = strength * log_met + (0 if bias is None else bias[rows, tokens])
+            tail = -np.inf
+            if len(hypotheses) == 1 and len(tokens) == count:
+                whole = biased if cooled == 1 or bias is None else logits + bias
+                tail = _tail(biased[0], whole[0], tokens, strength * log_met, cooled) - norms[0]
         if norms is not plain_norms:
             log_lm = logits[rows, tokens] - plain_norms.astype(np.float32)[rows]
-        scores = log_penalised + np.float32(request.strength) * log_met
+        guided, scores = log_penalised + guidance, log_penalised + cooled * guidance
         if self._shuns_filler:
             runs, safe = np.array([self._filler_rule(each) for each in hypotheses])[rows].T
             scores[~brief_tokens(self._vocabulary, runs, tokens) & (tokens != safe)] = -np.inf
         found = {}
         for row, (first, last) in enumerate(pairwise(rows.searchsorted(range(len(state) + 1)).tolist())):
             if first < last:
-                span = slice(first, last)
-                its = found[row] = Candidates(
-                    tokens[span], log_lm[span], log_penalised[span], log_met[span], scores[span], np.nan
-                )
+                its = [
+                    array[first:last] for array in (tokens, log_lm, log_penalised, log_met, guided, scores)
+                ]
                 if not self.exact:  # exact tables have left the hopeless ones out already
-                    its.scores[~state.candidates(row, its.tokens)] = -np.inf
+                    its[-1][~state.candidates(row, its[0])] = -np.inf
+                if len(hypotheses) == 1:
+                    total = log_sum(np.append(guided[scores > -np.inf], tail))
+                else:  # few beams are ancestors of the result, so theirs wait
+                    total = partial(self._total, hypotheses[row], logits[row, None].copy())
+                found[row] = Candidates(*its, total=Lazy(total))
         return found
+
+    def unguided(self, hypothesis: Hypothesis, logits: np.ndarray, biased: bool) -> Candidates:
+        """The likeliest token alone, with no lookahead. `logits` is [V]. If `biased`, preferences count."""
+        logits, bias = logits[None].copy(), None
+        if biased:
+            bias = self._preferences.steer([hypothesis], logits).bias
+        else:
+            self._preferences.restate(hypothesis, logits[0])
+        with self._penalised([hypothesis], logits) as (plain_norms, _):
+            tokens = (logits if bias is None else logits + bias).argmax(1)
+        log_lm, log_met = logits[0, tokens] - np.float32(plain_norms[0]), np.zeros(1, np.float32)
+        if self._request.explain:
+            log_met = self.all([hypothesis], logits)[0].log_met[tokens]
+        return Candidates(tokens, log_lm, log_lm, log_met, log_lm, log_lm, Lazy(0.0))
+
+    def _total(self, hypothesis: Hypothesis, logits: np.ndarray) -> float:
+        short = self.shortlist([hypothesis], logits, SHORTEST_LIST).get(0)
+        return (short or self.all([hypothesis], logits)[0]).total()
 
     def _whole(
         self,
@@ -79,14 +128,36 @@ class Scorer:
         log_penalised: np.ndarray,
         log_next: np.ndarray,
         log_met: np.ndarray,
-        paced: np.ndarray,
+        steering: np.ndarray,
+        bias: np.ndarray | np.float32,
     ) -> Candidates:
         allowed, tokens = hypothesis.state.candidates(), self._vocabulary.numbers
-        if self._shuns_filler:
+        if healing := self._preferences.healing_of(hypothesis):
+            log_met, steering = (
+                healing.moved(x, log_sum(log_next + x), -np.inf) for x in (log_met, steering)
+            )
+            allowed, log_next = healing.moved(allowed, True, False), log_penalised
+        elif self._shuns_filler:
             run, safe = self._filler_rule(hypothesis)
             allowed &= brief_tokens(self._vocabulary, run, slice(None)) | (tokens == safe)
-        scores = restrict(combine(log_penalised, log_next, paced, self._request), log_penalised, allowed)
-        return Candidates(tokens, log_lm, log_penalised, log_met, scores, log_sum(scores))
+
+        def combined(factor: float) -> np.ndarray:
+            scale = np.float32(factor)
+            scores = combine(
+                log_penalised, log_next, steering if factor == 1 else scale * steering, self._request
+            )
+            return restrict(scores, log_penalised, allowed) + scale * bias
+
+        guided = combined(1)
+        scores = guided if self.temperature == 1 else combined(self.temperature)
+        return Candidates(tokens, log_lm, log_penalised, log_met, guided, scores, Lazy(log_sum(guided)))
+
+    def log_tempered_total(self, hypothesis: Hypothesis, logits: np.ndarray) -> float:
+        """The log-sum of `log_penalised` / temperature. `logits` [1, V] must have been scored."""
+        if self.temperature == 1:
+            return 0.0
+        with self._penalised([hypothesis], logits) as (_, norms):
+            return log_sum((logits - np.float32(norms[0])) / np.float32(self.temperature))
 
     def _penalised(
         self, hypotheses: Sequence[Hypothesis], logits: np.ndarray
@@ -95,8 +166,24 @@ class Scorer:
             norms = log_sums(logits)
             return nullcontext((norms, norms))
         seen = [self._prompt + [taken.token for taken in each.taken] for each in hypotheses]
-        return penalised(logits, np.array(seen, np.int64), self._request.repetition_penalty)
+        longest = max(map(len, seen))  # healing can leave them unequal
+        padded = [tokens + tokens[:1] * (longest - len(tokens)) for tokens in seen]
+        return penalised(logits, np.array(padded, np.int64), self._request.repetition_penalty)
 
     def _filler_rule(self, hypothesis: Hypothesis) -> tuple[int, int]:
         """The run that the text ends in, and the witness's token, since the constraint may ask for more."""
         return closing_run(hypothesis.spelled), hypothesis.state.safe_token()
+
+
+def _tail(
+    ranked: np.ndarray, whole: np.ndarray, tokens: np.ndarray, guidance: np.ndarray, cooled: np.float32
+) -> float:
+    """Estimates the log-sum of guided scores outside a full shortlist, from the guidance of its plain tokens.
+
+    `ranked` and `whole` are [V] biased logits, as the shortlist ranked them and as `guided` has them.
+    A token that would have made the list with the usual guidance, and did not, must have had far less.
+    """
+    usual = np.partition(guidance, len(guidance) // 3)[len(guidance) // 3]
+    outside = ranked < (ranked[tokens] + cooled * guidance).min() - cooled * usual
+    outside[tokens] = False
+    return log_sum(np.where(outside, whole, np.float32(-np.inf))) + float(usual)

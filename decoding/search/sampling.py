@@ -1,19 +1,27 @@
 """Sampling and greedy decoding."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ...guidance.state import MAX_REFUSALS
 from ..request import Request
-from .base import Step
-from .candidates import Candidates
+from .base import Step, Watcher
+from .candidates import SHORTEST_LIST, Candidates
 from .expansion import Expander
 from .hypothesis import Hypothesis
 
 _LONGEST_SHORTLIST = 500  # past this `top_k`, scoring every token is quicker
+
+
+class Drawn(NamedTuple):
+    hypothesis: Hypothesis
+    candidates: Candidates
+    at: int  # its token's place among them
+    log_proposal: float
+    refusals: int  # of tokens that were drawn before it
 
 
 class NextToken:
@@ -23,16 +31,21 @@ class NextToken:
         self._expander, self._parent, self._logits = expander, parent, logits[None]
         wanted = 1 if expander.request.decoding == "greedy" else expander.request.top_k
         useful = 0 < wanted <= _LONGEST_SHORTLIST
-        self._short = expander.scorer.shortlist([parent], self._logits, wanted + 8).get(0) if useful else None
+        count = max(wanted + 8, SHORTEST_LIST)
+        self._short = expander.scorer.shortlist([parent], self._logits, count).get(0) if useful else None
         # Exact tables leave a shortlist unfilled only if it has every token that could do.
-        complete = self._short and expander.scorer.exact and len(self._short.tokens) < wanted + 8
+        complete = self._short and expander.scorer.exact and len(self._short.tokens) < count
         self._needed = 1 if complete else wanted
 
     @cached_property
     def _all(self) -> Candidates:
         return self._expander.scorer.all([self._parent], self._logits)[0]
 
-    def take(self, rng: np.random.Generator) -> Hypothesis:
+    @cached_property
+    def log_tempered_total(self) -> float:
+        return self._expander.scorer.log_tempered_total(self._parent, self._logits)
+
+    def take(self, rng: np.random.Generator) -> Drawn:
         """A refused token is struck out before the next draw, so `top_k` and `top_p` count none."""
         request, refused = self._expander.request, list[int]()
         for _ in range(MAX_REFUSALS):
@@ -48,18 +61,18 @@ class NextToken:
             greedy = request.decoding == "greedy"
             at, log_proposal = (int(scores.argmax()), 0.0) if greedy else draw(scores, request, rng)
             if longer := self._expander.extend(self._parent, candidates, at, log_proposal):
-                return longer
+                return Drawn(longer, candidates, at, log_proposal, len(refused))
             refused.append(int(candidates.tokens[at]))
-        return self._expander.extend_safely(self._parent, self._all)
+        safe = self._expander.extend_safely(self._parent, self._all)
+        return Drawn(safe, self._all, safe.end.token if safe.end else safe.last, 0.0, max(len(refused), 1))
 
 
 class Sampling:
-    """`n` independent texts. `watch` sees them all after each step."""
+    """`n` independent texts."""
 
-    def __init__(self, expander: Expander, watch: Callable[[list[Hypothesis]], None] | None = None) -> None:
+    def __init__(self, expander: Expander, watch: Watcher | None = None) -> None:
         self._expander, self._watch, request = expander, watch, expander.request
-        seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64)
-        self._rngs = [np.random.default_rng(seed) for seed in seeds.spawn(request.n)]
+        self._rngs = generators(request)
         self.results = [expander.start] * request.n
         self._rows = [list(range(request.n))]  # the texts at each of the model's rows; all begin at one
 
@@ -72,13 +85,21 @@ class Sampling:
         for row, indices in enumerate(self._rows):
             next_token = scores.pop(0)  # each may come to hold megabytes
             for index in indices:
-                self.results[index] = next_token.take(self._rngs[index])
+                text = next_token.take(self._rngs[index]).hypothesis
+                self.results[index] = self._expander.endings.final(text) if text.finish else text
             running += [(row, index) for index in indices if not self.results[index].finish]
         if self._watch:
-            self._watch(self.results)
+            for index, text in enumerate(self.results):
+                self._watch(index, text.settled, bool(text.finish))
         self._rows = [[index] for _, index in running]
-        tokens = [self.results[index].taken[-1].token for _, index in running]
+        tokens = [self.results[index].last for _, index in running]
         return Step([row for row, _ in running], tokens) if running else None
+
+
+def generators(request: Request) -> list[np.random.Generator]:
+    """One for each of its `n` texts."""
+    seeds = np.random.SeedSequence(None if request.seed is None else request.seed % 2**64)
+    return [np.random.default_rng(seed) for seed in seeds.spawn(request.n)]
 
 
 def draw(scores: np.ndarray, request: Request, rng: np.random.Generator) -> tuple[int, float]:

@@ -90,7 +90,7 @@ def memory(flags: list[str], keywords: Keywords, requests: int, report: Report) 
     bodies, readings = list(itertools.islice(_sampling(keywords), requests)), list[int]()
     for body in bodies[_BEAM_EVERY - 1 :: _BEAM_EVERY]:
         del body["seed"]
-        body["beams"] = 8
+        body |= {"decoding": "beam", "beams": 8}
     with serve(flags) as server:
         ready = server.process.memory_info().rss
         for _ in server.answers(bodies, CLIENTS):

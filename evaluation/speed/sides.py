@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import reduce
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import PreTrainedModel
@@ -51,7 +51,7 @@ def llguidance(lm: HuggingFaceModel, words: list[str]) -> Side:
     from llguidance.numpy import allocate_token_bitmask, fill_next_token_bitmask
 
     size, rng = len(lm.vocabulary), random.Random(0)
-    tokenizer, mask = hf.from_tokenizer(lm.tokenizer, size), allocate_token_bitmask(1, size)
+    tokenizer, mask = hf.from_tokenizer(cast(Any, lm.tokenizer), size), allocate_token_bitmask(1, size)
 
     def side(keywords: list[str], beams: int, steps: int) -> dict[str, float]:
         spare = steps - len(keywords)

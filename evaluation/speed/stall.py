@@ -33,7 +33,7 @@ def beside(server: Server, body: dict[str, Any], steps: int) -> tuple[float, flo
     """Seconds for compile and tables, the longest wait, and whether every stream outlasted the request."""
     # In ASCII, no token's text is held back, so each token is an event.
     asked = {"constraints": {"regex": "[ -~]*"}, "min_tokens": steps, "max_tokens": steps, "stream": True}
-    streams = [server.events(asked | {"seed": seed}) for seed in range(_STREAMS)]
+    streams = [server.events(asked | {"decoding": "sample", "seed": seed}) for seed in range(_STREAMS)]
     for stream in streams:
         next(stream)
 

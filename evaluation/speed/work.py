@@ -45,6 +45,7 @@ def forms_of(word: str) -> tuple[str, ...]:
 
 def request(keywords: list[str], steps: int = STEPS, **fields: Any) -> dict[str, Any]:
     rule = {"include": keywords, "inflect": True}
+    fields |= {"decoding": "sample"} if "seed" in fields else {}
     return {"constraints": rule, "min_tokens": steps, "max_tokens": steps, **fields}
 
 

@@ -73,12 +73,17 @@ def test_refusals_keep_their_order_whichever_thread_finds_them_first():
     last_begun, first, last = threading.Event(), hopeless[0].compile, hopeless[2].compile
     hopeless[0].compile = lambda: (last_begun.wait(60), first())
     hopeless[2].compile = lambda: (last_begun.set(), last())
-    assert [place for place, _ in batching.run_all(hopeless)] == [0, 1, 2]
+    batch, places = Batch(patience=60), []
+    for place, each in enumerate(hopeless):
+        batch.add(place, each)
+    while batch:
+        places += [place for place, _ in batch.step()]
+    assert last_begun.is_set() and places == [0, 1, 2]
 
 
 def test_a_request_that_breaks_the_pass_harms_no_other(gpt2):
     batch, outcomes, broken = Batch(), {}, job(gpt2, max_tokens=4)
-    broken._read = [10**6]  # no such token
+    broken._prompt = broken._prompt._replace(read=[10**6])  # no such token
     batch.add("sound", job(gpt2, **BODIES[0]))
     batch.step()
     batch.add("broken", broken)
@@ -133,7 +138,7 @@ def test_a_request_that_is_slow_to_compile_stalls_no_other():
     slow.compile = lambda compile=slow.compile: (entered.set(), release.wait(60), compile())
     waiting = scheduler.submit(slow)
     assert entered.wait(60)
-    other = scheduler.submit(job(generator, seed=2, min_tokens=32))
+    other = scheduler.submit(job(generator, seed=2, min_tokens=32, max_tokens=32))
     assert len(other.result(10).choices[0].token_ids) == 32 and not waiting.done()
     release.set()
     assert texts(waiting.result(60)) == texts(generator.generate(seed=1))

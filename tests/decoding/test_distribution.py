@@ -26,7 +26,7 @@ def hmm_as_model():
 def test_an_always_true_constraint_leaves_the_model_unchanged(constraint):
     for seed in range(5):
         response = tiny.generator(seed=seed).generate(
-            "a", constraint, n=8, seed=seed, max_tokens=8, explain=True
+            "a", constraint, n=8, seed=seed, max_tokens=8, explain=True, finish="anywhere"
         )
         steps = [step for choice in response.choices for step in choice.explain]
         assert steps and response.constraint_logprob == pytest.approx(0, abs=1e-5)

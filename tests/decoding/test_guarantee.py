@@ -41,11 +41,12 @@ def random_fields(rng, longest):
         [
             {"decoding": "greedy"},
             {"beams": 3, "n": 2},
+            {"seed": rng.getrandbits(16), **rng.choice([{"particles": 3}, {"decoding": "smc"}])},
             {"seed": rng.getrandbits(16), "n": 2},
             {"seed": rng.getrandbits(16), "top_k": 1, "top_p": 0.1, "repetition_penalty": 1.5},
         ]
     )
-    rule = rng.choice([{}, {}, {"strength": 0}, {"weight": 0.3}])
+    rule = rng.choice([{}, {}, {"strength": 0}, {"weight": 0.3}, {"finish": "anywhere"}])
     stop = {"stop": rng.choice([" ", ".", "b", "ab"])} if rng.random() < 0.2 else {}
     return {
         "max_tokens": high,

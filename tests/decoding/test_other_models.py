@@ -82,3 +82,12 @@ def test_a_real_chat_model():
     response = generator.generate("Write a sentence about boats.", rule, chat=True, decoding="greedy")
     assert check(response.choices[0].text, rule).satisfied
     assert response.usage.prompt_tokens > 20 and "<|" not in response.choices[0].text
+
+
+def test_a_description_gives_way_to_a_reply_that_just_fits(llama):
+    fields = {"chat": True, "explain": True, "decoding": "greedy", "stop": " "}
+    room = llama._model.lm.context - len(llama._model.lm.encode("Hi", True)[1])
+    assert llama.generate("Hi", include("dog"), max_tokens=4, **fields).told
+    assert llama.generate("Hi", include("dog"), max_tokens=room, **fields).told is None
+    with pytest.raises(InvalidRequest, match="context"):
+        llama.generate("Hi", include("dog"), max_tokens=room, tell=True, **fields)

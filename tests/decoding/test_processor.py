@@ -74,9 +74,8 @@ def test_it_agrees_with_the_generator_on_real_gpt2(gpt2):
     processor = ConstraintLogitsProcessor(gpt2, rule, 12, strength=1)
     found = dict(completions(network, tokenizer, ["The weather is", "We"], processor, 12, do_sample=False))
     assert all(check(text, rule, prompt).satisfied for prompt, text in found.items())
-    assert (
-        found["We"] == gpt2.generate("We", rule, decoding="greedy", max_tokens=12, strength=1).choices[0].text
-    )
+    fields = {"decoding": "greedy", "max_tokens": 12, "strength": 1, "finish": "anywhere"}
+    assert found["We"] == gpt2.generate("We", rule, **fields).choices[0].text
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

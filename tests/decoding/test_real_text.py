@@ -56,7 +56,9 @@ def test_split_characters_come_out_whole(gpt2):
 
 
 def test_sampled_matches_are_spread_out(gpt2):
-    response = gpt2.generate("The children", include("under the bed", "torch"), seed=0, n=8)
+    response = gpt2.generate(
+        "The children", include("under the bed", "torch"), decoding="sample", seed=0, n=8
+    )
     starts = [
         min(m.start for m in c.matches if m.path == "include[0]") / len(c.text) for c in response.choices
     ]

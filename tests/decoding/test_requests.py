@@ -44,7 +44,7 @@ def test_the_mode_follows_from_the_fields_then_the_model(given, expected):
         ({"beams": 2, "n": 3}, "n"),
         ({"decoding": "greedy", "n": 2}, "n"),
         ({"combine": "bayes", "weight": 0.3}, "weight"),
-        ({"min_tokens": 33}, "min_tokens"),
+        ({"min_tokens": 33, "max_tokens": 32}, "min_tokens"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"max_tokens": "9"}, "max_tokens"),
         ({"stop": [""]}, "stop"),

@@ -28,7 +28,7 @@ def streamed(generator, **body):
 )
 def test_the_pieces_are_the_text(pieces, keywords, stops):
     rng, cut = random.Random(0), 0
-    for seed in range(80):
+    for seed in range(120):
         generator = tiny.generator(pieces, seed=seed)
         rule = {"include": [{"text": rng.choice(keywords), "whole_word": False}]}
         body = {
@@ -44,6 +44,15 @@ def test_the_pieces_are_the_text(pieces, keywords, stops):
             assert "".join(text for at, text in heard if at == index) == choice.text
         cut += response.choices != generator.generate(**body | {"stop": None}).choices
     assert cut > 20
+
+
+@pytest.mark.parametrize("fields", [{"decoding": "smc"}, {"particles": 5}, {"decoding": "greedy"}])
+def test_a_search_that_changes_its_mind_takes_nothing_back(fields):
+    for seed in range(12):
+        seeded = fields if fields.get("decoding") == "greedy" else fields | {"seed": seed}
+        body = {"constraints": {"include": ["a"], "words": {"min": 14}}, "max_tokens": 48, **seeded}
+        heard, response = streamed(tiny.generator(seed=seed), **body)
+        assert len(heard) > 1 and "".join(text for _, text in heard) == response.choices[0].text
 
 
 def test_only_what_may_become_a_stop_is_held_back():

@@ -63,8 +63,8 @@ class DecomposableAttention(TaskNetwork):
         return nn.functional.cross_entropy(scores, gold)
 
     def predictions(self, scores: Tensor, rows: Sequence[Row]) -> list[Prediction]:
-        rows = (dict(zip(LABELS, its, strict=True)) for its in scores.softmax(1).tolist())
-        return [{"label": max(row, key=row.__getitem__), "probabilities": row} for row in rows]
+        chances = (dict(zip(LABELS, its, strict=True)) for its in scores.softmax(1).tolist())
+        return [{"label": max(its, key=its.__getitem__), "probabilities": its} for its in chances]
 
     @staticmethod
     def marks(prediction: Prediction, example: Example) -> list[float]:

@@ -23,17 +23,19 @@ def test_generate(server):
     ).json()
     assert list(body) == ["model", "guidance", "constraint_logprob", "choices", "usage", "timings"]
     [choice] = body["choices"]
-    assert set(choice) == {"text", "finish_reason", "logprob", "token_ids", "matches"}
+    assert set(choice) == {"text", "finish_reason", "logprob", "token_ids", "matches", "forcing"}
     assert (body["model"], body["guidance"]) == ("gpt2", "exact") and body["constraint_logprob"] < 0
     assert body["usage"] == {"prompt_tokens": 3, "completion_tokens": len(choice["token_ids"])}
     assert {match["path"] for match in choice["matches"]} == {"include[0]", "include[1]"}
     assert all(choice["text"][match["start"] : match["end"]] == match["text"] for match in choice["matches"])
 
 
-def test_a_stream_is_its_pieces_then_the_whole_response(server):
+@pytest.mark.parametrize(("decoding", "count"), [("sample", 8), (None, 2)])  # SMC holds a few words back
+def test_a_stream_is_its_pieces_then_the_whole_response(server, decoding, count):
     request = {
         "prompt": "Tokyo is",
         "constraints": {"include": ["東京", "🙂"]},
+        "decoding": decoding,
         "seed": 1,
         "n": 2,
         "max_tokens": 12,
@@ -41,7 +43,9 @@ def test_a_stream_is_its_pieces_then_the_whole_response(server):
     with server.stream("POST", "/generate", json=request | {"stream": True}) as reply:
         assert reply.headers["Content-Type"].startswith("text/event-stream")
         *pieces, whole, done = events(reply)
-    assert done == "[DONE]" and len(pieces) > 8 and all(list(piece) == ["index", "text"] for piece in pieces)
+    assert (
+        done == "[DONE]" and len(pieces) > count and all(list(piece) == ["index", "text"] for piece in pieces)
+    )
     assert whole["choices"] == server.post("/generate", json=request).json()["choices"]
     for index, choice in enumerate(whole["choices"]):
         assert "".join(piece["text"] for piece in pieces if piece["index"] == index) == choice["text"]
@@ -93,6 +97,7 @@ def test_models(server):
         "gpt2": 4096,
         "gpt2-commongen": 4096,
         "gpt2-commongen-supervised": 4096,
+        "smollm2": 4096,
     }
     assert server.get("/v1/models/gpt2").json() == listed["data"][0]
     assert refusal(server.get("/v1/models/openai-community/gpt2")) == (404, "not_found")

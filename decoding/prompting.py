@@ -1,0 +1,63 @@
+"""What the language model reads for a request."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..constraints.tree import Constraint
+from ..errors import InvalidRequest
+from ..lm.chat import Message, Prompt, transcript
+from ..lm.language_model import LanguageModel
+from ..lm.template import fill, keywords_of
+from .model import Model
+from .request import Request
+from .search.healing import Healing, healing_for
+from .telling import description, told_messages
+
+
+class Prompted(NamedTuple):
+    text: str  # that the completion follows
+    tokens: list[int]  # of that text
+    read: list[int]  # by the language model: those, after any keyword template
+    told: str  # what it reads of the constraint
+    healing: Healing | None  # if so, it does not read the last token
+
+
+def is_chat(model: Model, request: Request, messages: Sequence[Message]) -> bool:
+    return (request.chat or bool(messages)) and model.lm.has_chat_template
+
+
+def prompted(model: Model, request: Request, constraint: Constraint, messages: Sequence[Message]) -> Prompted:
+    """`messages` stand in for the request's prompt."""
+    asked, told, chat = messages or request.prompt, "", is_chat(model, request, messages)
+    if request.tell and not (chat or model.template):
+        raise InvalidRequest(
+            "needs a chat, or a model with a keyword template, to read the constraint", "tell"
+        )
+    _refuse_endless(model.lm, asked)
+    if chat and request.tell is not False:
+        asked, told = (
+            told_messages(messages or [Message("user", request.prompt)], constraint),
+            description(constraint),
+        )
+    text, tokens = model.lm.encode(asked, request.chat)
+    read = tokens
+    if model.template:
+        keywords = [] if request.tell is False else keywords_of(constraint)
+        read, told = (
+            model.template.before(tokens, keywords),
+            fill(model.template.text, keywords) * bool(keywords),
+        )
+    most = max(request.max_tokens, request.min_tokens)
+    if chat and told and request.tell is None and len(read) + most > (model.lm.context or math.inf):
+        return prompted(model, request.model_copy(update={"tell": False}), constraint, messages)
+    healing = None if request.chat or messages else healing_for(model.lm.vocabulary, tokens)
+    return Prompted(text, tokens, read, told, healing)
+
+
+def _refuse_endless(lm: LanguageModel, asked: Prompt) -> None:
+    """Megabytes would take seconds to tokenise, and their start shows that they cannot fit."""
+    text = asked if isinstance(asked, str) else transcript(asked)
+    start = text[: 32 * lm.context] if lm.context else text
+    if lm.context and start != text and len(lm.encode(start, False)[1]) > 2 * lm.context:
+        raise InvalidRequest(f"is far past the model's context of {lm.context} tokens; shorten it", "prompt")

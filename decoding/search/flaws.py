@@ -1,0 +1,71 @@
+"""Flaws that a small model does not mind, and so no probability shows: echoes, bare lists, names, loops."""
+
+from typing import Any
+
+import regex
+
+from ...constraints.tree import Constraint, conjuncts
+from .endings import unclosed
+from .hypothesis import Hypothesis
+from .token_sets import TokenSets
+
+_ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 3.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
+_RUN = 5  # tokens that make a repeat
+_MOST_KEYWORDS = 12  # more than these cannot help touching
+
+_TASK = r"\b(?:(?:your|this|my|the) answer|(?:words|sentences?|characters) long|uses? the words?|as an AI)\b"
+_ECHOES = rf"""(?i){_TASK}|["“'‘]\L<words>[.,]?["”'’]"""
+# A small model that is told of a keyword opens with it, and then writes about that and not the request.
+# It also takes up the description's quotation marks, and the <<titles>> of similar tasks in its training.
+_OPENINGS = r"""(?i)\A(?:["“'<]|\W*(?:(?:an?|the|title:) )*\L<new>)"""
+_LISTS = r"(?i)\b\L<words>(?=[\s,.;:-]+\L<words>\b)"
+# A common word in a name meets the constraint and misses its point: "Kettle Falls" for "kettle".
+_NAMES = r"\b\L<names>(?:(?<=[\w,] \L<names>)|(?= \p{Lu}))"
+_BREAKS = r"(?<!\n)\n"  # after one, a base model starts afresh with a caption, an advert or a script
+
+
+class Flaws:
+    def __init__(self, constraint: Constraint, prompt: str, told: bool, chat: bool) -> None:
+        """In a `chat`, the `prompt` is what the user wrote."""
+        literals = [part.hints().literal for part in conjuncts(constraint) if part.role == "keyword"]
+        words = [text for text in literals if text] if len(literals) <= _MOST_KEYWORDS else []
+        names = [word[0].upper() + word[1:] for word in words if word[0].islower()]
+        new = [word for word in words if word.lower() not in prompt.lower()]
+        # A chat model writes titles when asked for them, and a prompt in lines may want more of them.
+        flowing = bool(words) and not chat and "\n" not in prompt
+        wanted = (
+            (_ECHO, _ECHOES, told),
+            (_OPENING, _OPENINGS, told),
+            (_LISTED, _LISTS, len(words) > 1),
+            (_NAMED, _NAMES, flowing and names),
+            (_BREAK, _BREAKS, flowing),
+        )
+        lists: dict[str, Any] = {"words": words or ["\0"], "names": names, "new": new or ["\0"]}
+        self._patterns = [
+            (cost, regex.compile(pattern, ignore_unused=True, **lists)) for cost, pattern, on in wanted if on
+        ]
+        capitals = [word[0].upper() + word[1:] for word in new]
+        self._openings = ['"', "“", "'", "<<", *capitals] if told else []
+        self._before = "" if chat else prompt[-2:]
+        # `Endings` closes quotes in the texts whose ending it plans.
+        self._set_ending = any(part.role == "ending" for part in conjuncts(constraint))
+
+    def first_tokens(self, sets: TokenSets) -> list[int]:
+        """Those that begin a flawed opening. All particles would draw one, so they are best avoided."""
+        whole = (form.encode() for form in self._openings)
+        return [token for form in whole for token in sets.prefixes_of(form)[:1]]
+
+    def __call__(self, hypothesis: Hypothesis) -> float:
+        """In nats."""
+        if not self._patterns and not self._set_ending:
+            return 0.0
+        text, start = self._before + hypothesis.text, max(len(self._before) - 1, 0)
+        found = sum(cost * len(pattern.findall(text, start)) for cost, pattern in self._patterns)
+        return found + (_UNCLOSED * unclosed(text) if self._set_ending and hypothesis.finish else 0)
+
+
+def loops(hypothesis: Hypothesis) -> float:
+    """In nats. Beam search has `repetition_penalty` for these."""
+    tokens = tuple(taken.token for taken in hypothesis.taken)
+    runs = [tokens[at : at + _RUN] for at in range(len(tokens) - _RUN + 1)]
+    return _REPEAT * (len(runs) - len(set(runs)))

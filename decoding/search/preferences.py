@@ -1,0 +1,97 @@
+"""What makes a text read well beyond its constraint. Each preference is a finite bias on the next token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...constraints.tree import All, Constraint, conjuncts
+from ...guidance.compiled import CompiledConstraint
+from ...guidance.state import Deadline
+from ..request import Request
+from .endings import Endings
+from .flaws import Flaws
+from .healing import Healing
+from .hypothesis import Hypothesis
+from .token_sets import token_sets
+from .whole_words import WholeWords
+
+# The lookahead's exponent at first and at the deadline. A model that has been told the constraint needs
+# little. A short text by one that has not must meet several keywords early, or its topic rules them out.
+_TOLD, _UNTOLD = (0.3, 1.3), (1.0, 1.3)
+_EAGER = {"greedy": (1.3, 1.5), "beam": (1.3, 1.5), "smc": (1.6, 1.7)}
+_SHORT = 96  # tokens
+_SHUNNED = 3.0  # nats
+_REPLY = 120  # tokens by which a reply with no limit is mostly over
+
+
+class Steering(NamedTuple):
+    """For the hypotheses of one step."""
+
+    bias: np.ndarray | None  # [B, V]
+    deadline: Deadline
+    trust: float  # a factor on the lookahead's exponent
+
+
+class Preferences:
+    def __init__(
+        self,
+        request: Request,
+        constraint: Constraint,
+        prompt: str,
+        compiled: CompiledConstraint,
+        healing: Healing | None = None,
+        told: bool = False,
+        chat: str | None = None,
+    ) -> None:
+        """`chat` is the conversation, without what the model is `told` of the constraint."""
+        self.endings, self.healing = Endings(request, constraint, prompt, compiled), healing
+        self._words = WholeWords(compiled)
+        self.flaws = Flaws(
+            constraint if request.finish == "sentence" else All(),
+            prompt if chat is None else chat,
+            told,
+            chat is not None,
+        )
+        self._shunned = (
+            self.flaws.first_tokens(token_sets(compiled.vocabulary)) if self.endings.planned else []
+        )
+        # A `strength` that the request or the model names is followed to the letter.
+        calibrates = request.combine == "bayes" and "strength" not in request.model_fields_set
+        self.drafts = calibrates and bool(conjuncts(constraint) or self.endings.planned)  # in greedy decoding
+        crowded = (
+            request.max_tokens <= _SHORT and sum(part.role == "keyword" for part in conjuncts(constraint)) > 1
+        )
+        untold = _EAGER.get(request.decoding, _UNTOLD) if crowded else _UNTOLD
+        first, last = _TOLD if told else untold if self.endings.planned else (1.0, 1.0)
+        self._trust = (first, last if self.endings.planned else 1.0) if calibrates else (1.0, 1.0)
+
+    def healing_of(self, hypothesis: Hypothesis) -> Healing | None:
+        return self.healing if hypothesis.last < 0 else None
+
+    def restate(self, hypothesis: Hypothesis, logits: np.ndarray) -> None:
+        """Changes `logits` [V] where the model's own wish is only put another way. Twice is as once."""
+        if healing := self.healing_of(hypothesis):
+            logits += healing.moved(np.zeros_like(logits), 0, -np.inf)
+        else:
+            self.endings.merge_ends(hypothesis, logits)
+
+    def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
+        """It restates `logits` [B, V] too."""
+        rooms = [self.endings.room(each) for each in hypotheses]
+        bias = np.zeros_like(logits) if self.endings.planned or self._words.active else None
+        for row, (hypothesis, room) in enumerate(zip(hypotheses, rooms, strict=True)):
+            self.restate(hypothesis, logits[row])
+            if bias is None or self.healing_of(hypothesis):
+                continue
+            if not hypothesis.taken:
+                bias[row, self._shunned] -= _SHUNNED
+            if self.endings.planned:
+                self.endings.steer(hypothesis, room, logits[row], bias[row])
+            if self._words.active:
+                self._words.penalise(hypothesis, logits[row], bias[row])
+        # The HMM knows nothing of what the model was told, so it is trusted only as the room runs out.
+        # In the end it is trusted past Bayes' rule, or each keyword would wait for a better place.
+        room, (first, last) = min(rooms), self._trust
+        used = max(room.used, min(len(hypotheses[0].taken) / _REPLY, 0.8))
+        return Steering(bias, room.deadline, first + (last - first) * used**2)

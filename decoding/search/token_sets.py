@@ -1,0 +1,49 @@
+"""Sets of tokens by the part that they play in prose."""
+
+from bisect import bisect_left
+from functools import lru_cache
+
+import numpy as np
+import regex
+
+from ...constraints.tokens.vocabulary import Vocabulary
+from ...guidance.combining import log_sum
+from ...hmm.base import Hmm
+
+_NOUN = -3.0  # the log-probability of a stop after most nouns
+
+
+class TokenSets:
+    """Each is an array of token ids, but for the masks [V]."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        def mask(pattern: str) -> np.ndarray:
+            return np.array(list(map(bool, map(regex.compile(pattern).match, vocabulary.texts))))
+
+        self.stops = np.flatnonzero(mask(r"""[\p{L}\d%)\]"”’']*[.?!。？！]["”’')\]]*\Z"""))
+        self.closers = np.flatnonzero(mask(r"""["”)\]][.?!]?\Z"""))
+        self.closing_quotes = np.flatnonzero(mask(r"""[.,?!]?["”]"""))
+        self.sentence_starts = np.flatnonzero(mask(r"""\s+\Z|\n| [\p{Lu}\d"“'‘(\[]"""))
+        self.spaced = np.flatnonzero(mask(r"\s"))
+        self.word_mask, self.capital_mask = mask(r" \p{L}"), mask(r" \p{Lu}")
+        # Scripts without spaces, and pieces of a character, join whatever the model thinks of them.
+        self.joining_mask = mask(r"[-–—/_]|[^\s\p{L}\d]*[\p{Latin}\p{Greek}\p{Cyrillic}\d]")
+        self.ids = {spelling: token for token, spelling in reversed(list(enumerate(vocabulary.spellings)))}
+        self._sorted = sorted(filter(None, self.ids))
+
+    def starting_with(self, prefix: bytes) -> list[bytes]:
+        return self._sorted[bisect_left(self._sorted, prefix) : bisect_left(self._sorted, prefix + b"\xff")]
+
+    def prefixes_of(self, text: bytes) -> list[int]:
+        """Longest first."""
+        return [self.ids[text[:end]] for end in range(len(text), 0, -1) if text[:end] in self.ids]
+
+
+token_sets = lru_cache(maxsize=4)(TokenSets)
+
+
+@lru_cache(maxsize=20_000)
+def log_final(hmm: Hmm, sets: TokenSets, token: int) -> float:
+    """How much less often than a noun the token ends a sentence, in nats. "the" and "or" hardly ever do."""
+    stops = hmm.log_next(hmm.belief_after([token])[None])[0, sets.stops]
+    return max(min(2 * (log_sum(stops) - _NOUN), 0.0), -8.0) if len(stops) else 0.0

@@ -1,0 +1,40 @@
+"""Puts a constraint into words for a chat model, so that it mostly complies by itself."""
+
+from collections.abc import Sequence
+
+from ..constraints.tree import Constraint, conjuncts
+from ..lm.chat import Message
+
+_LONGEST = 1_000  # characters; a longer description would crowd out the request
+
+
+def description(constraint: Constraint) -> str:
+    """Empty if no part has a wording. Bans have none: naming them made no clear difference."""
+    keywords, others = list[str](), list[str]()
+    for part in conjuncts(constraint):
+        if said := part.describe():
+            (keywords if part.role == "keyword" else others).append(said)
+    if keywords:
+        others.insert(0, "use " + _listed([said.removeprefix("use ") for said in keywords]))
+    text = f"Your answer must {_listed(others)}." if others else ""
+    return text if len(text) <= _LONGEST else ""
+
+
+def told_prompt(prompt: str, constraint: Constraint) -> str:
+    return "\n\n".join(filter(None, [prompt, description(constraint)]))
+
+
+def told_messages(messages: Sequence[Message], constraint: Constraint) -> list[Message]:
+    """The description joins the user's last message."""
+    last = max((at for at, message in enumerate(messages) if message.role == "user"), default=None)
+    if last is None:
+        return [*messages, Message("user", said)] if (said := description(constraint)) else list(messages)
+    return [
+        *messages[:last],
+        Message("user", told_prompt(messages[last].content, constraint)),
+        *messages[last + 1 :],
+    ]
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
