@@ -1,5 +1,6 @@
 """An evaluation's `--out` file. Each text is written as it is made, so a stopped run resumes."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Generic, TypeVar
 from ..errors import Conflict, InvalidFile
 from ..lm.pretrained import pinned
 from ..store import store
-from ..utils.files import replacing, sha256_of
+from ..utils.files import read_lines, replacing, sha256_of
+from ..utils.records import Record, json_records
 
 FORMAT = 1
-_MODELS = ("model", "hmm", "reranker", "exclude")  # settings too long to quote
+_MODELS = ("model", "hmm", "reranker", "exclude", "data")  # settings too long to quote
+_UNRECORDED = {"unconstrained": False, "finish": "anywhere"}  # what held in a file that does not say
 Key = TypeVar("Key")
 Text = TypeVar("Text")
 
@@ -61,7 +64,7 @@ class Results(Generic[Key, Text]):
         advice = "choose another --out"
         try:
             record = json.loads(report_path(path).read_bytes())
-            newer, theirs = record["format"] > FORMAT, dict(record["settings"])
+            newer, theirs = record["format"] > FORMAT, _UNRECORDED | dict(record["settings"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Conflict(
                 f"{path} exists, and {report_path(path).name} does not say what made it; {advice}"
@@ -70,10 +73,11 @@ class Results(Generic[Key, Text]):
             raise InvalidFile(
                 f"{report_path(path)} has format {record['format']}, newer than {FORMAT}; upgrade Foreword"
             )
-        if changed := [name for name, value in self.settings.items() if theirs.get(name) != value]:
+        ours = _UNRECORDED | self.settings
+        if changed := [name for name in [*self.settings, *theirs] if theirs.get(name) != ours.get(name)]:
             name = changed[0]
-            quoted = f"{name} {theirs.get(name)!r}, not {self.settings[name]!r}"
-            how = f"another {name}" if name in _MODELS else quoted
+            quoted = f"{name} {theirs.get(name)!r}, not {ours.get(name)!r}"
+            how = f"{'other' if name == 'data' else 'another'} {name}" if name in _MODELS else quoted
             raise Conflict(f"{path} was made with {how}; {advice}")
 
 
@@ -87,6 +91,20 @@ def identity(stored: store.StoredModel) -> dict[str, object]:
         **card.model_dump(include={"base", "revision", "template"}),
         "sha256": {f"{file.parent.name}/{file.name}": sha256_of(file) for file in files},
     }
+
+
+def writer_identity(stored: store.StoredModel) -> dict[str, object]:
+    """`identity`, with the HMM and the defaults, which also decide a model's texts."""
+    hmm_file = stored.part(store.HMM)
+    return identity(stored) | {"hmm": hmm_file and sha256_of(hmm_file), "defaults": stored.card.defaults}
+
+
+def read_data(path: Path, what: str) -> tuple[list[Record], str]:
+    """A JSON or JSON Lines file's records, and their hash, which ties an `--out` file to them."""
+    lines = read_lines(path)
+    if not lines or not (records := json_records(path, lines)):
+        raise InvalidFile(f"{path} holds no {what}")
+    return records, hashlib.sha256(json.dumps([record for _, record in records]).encode()).hexdigest()
 
 
 def report_path(path: Path) -> Path:

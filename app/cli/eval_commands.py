@@ -11,12 +11,13 @@ from ...errors import InvalidRequest
 from . import decoding_flags as flags
 from .options import Backend, Device
 from .progress import show_progress
+from .quality_commands import Unconstrained, ifeval, quality
 from .toxicity_command import compare, toxicity
 
 evaluate = typer.Typer(help="Score a model, or any system's outputs, on a benchmark.")
 _TITLES = {"bleu_3": "BLEU-3", "bleu_4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"}
-_TITLES |= {"coverage": "Coverage", "success": "Success", "inputs": "Inputs"}
-_SCORING = ("data", "limit", "spread", "predictions", "as_json")
+_COUNTS = {"coverage": "Coverage", "success": "Success", "inputs": "Inputs"}
+_SCORING = ("data", "limit", "spread", "predictions", "as_json", "unconstrained")
 
 
 @evaluate.command()
@@ -51,6 +52,7 @@ def commongen(
     min_tokens: flags.MinTokens = None,
     decoding: flags.Decoding = None,
     beams: flags.Beams = None,
+    particles: flags.Particles = None,
     temperature: flags.Temperature = None,
     top_p: flags.TopP = None,
     top_k: flags.TopK = None,
@@ -61,11 +63,15 @@ def commongen(
     weight: flags.Weight = None,
     strength: flags.Strength = None,
     chat: flags.Chat = None,
+    tell: flags.Tell = None,
+    finish: flags.Finish = None,
     device: Device = None,
     backend: Backend = None,
+    unconstrained: Unconstrained = False,
 ) -> None:
     """CommonGen: a sentence from a few concepts. BLEU, ROUGE-L, CIDEr, SPICE, coverage and success."""
     given = {name: value for name, value in locals().items() if value is not None and name not in _SCORING}
+    given |= {"unconstrained": True} if unconstrained else {}
     if predictions and given:
         raise InvalidRequest("applies to a model's run, and --predictions runs none", next(iter(given)))
     if out and out.is_dir():
@@ -98,23 +104,27 @@ def commongen(
         fields = {
             name: value for name, value in given.items() if name in Request.model_fields.keys() - {"model"}
         }
-        system = System(model or "gpt2-commongen", fields, hmm, rerank, preset, device, backend)
+        system = System(
+            model or "gpt2-commongen", fields, hmm, rerank, preset, device, backend, unconstrained
+        )
         with show_progress() as progress:
             results = write_sentences(system, chosen, out, progress)
         order = [example.concepts for example in chosen]
         report = metrics.score(chosen, [results.texts[concepts] for concepts in order]) | source
         results.finish(report, order)
         report["settings"] = results.settings
-    _show(report, as_json)
+    _show(report, as_json, any(example.references for example in chosen))
 
 
+evaluate.command()(quality)
+evaluate.command()(ifeval)
 evaluate.command()(toxicity)
 evaluate.command()(compare)
 
 
-def _show(report: dict[str, Any], as_json: bool) -> None:
+def _show(report: dict[str, Any], as_json: bool, has_references: bool) -> None:
     if as_json:
         print(json.dumps(report, indent=2))
         return
-    for name, title in _TITLES.items():
+    for name, title in (_TITLES | _COUNTS if has_references else _COUNTS).items():
         print(f"{title:9} {report[name]:{'.1f' if isinstance(report[name], float) else ''}}")

@@ -70,7 +70,8 @@ def holds_concepts(path: Path) -> bool:
 def concepts_of(record: object, place: str) -> tuple[str, ...]:
     found = record.get("concepts", record.get("concept_set")) if isinstance(record, dict) else None
     concepts = _split(found) if isinstance(found, str) else found
-    if not _are_texts(concepts) or not concepts or not all(concept.strip() for concept in concepts):
+    concepts = [_untagged(concept) for concept in concepts] if _are_texts(concepts) else []
+    if not concepts or not all(concept.strip() for concept in concepts):
         raise InvalidFile(f"{place}: needs 'concepts', a list of words")
     return tuple(check_text(concept, place).strip() for concept in concepts)
 
@@ -96,7 +97,11 @@ def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
 
 def _split(line: str) -> tuple[str, ...]:
     """`field look stand`, or `field_N#look_V#stand_V`."""
-    return tuple(re.sub(r"_[NV]$", "", concept) for concept in re.findall(r"[^#,\s]+", line))
+    return tuple(re.findall(r"[^#,\s]+", line))
+
+
+def _untagged(concept: str) -> str:
+    return re.sub(r"_[NV]$", "", concept)
 
 
 def _dev_split(folder: Path) -> Path:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...errors import InvalidFile
-from ...utils.files import read_lines
+from ...utils.files import lines_of, read_text
 from ...utils.records import is_json, json_records
 from .data import Example, concepts_of
 
@@ -12,7 +12,7 @@ _TEXT = ("text", "sentence", "prediction")
 
 def read_predictions(path: Path, examples: list[Example], chosen: list[Example]) -> list[str]:
     """A text for each of `chosen`. Plain lines go with the data's rows, its inputs, or the chosen inputs."""
-    lines = read_lines(path, keep_blank=True)
+    lines = lines_of(read_text(path), keep_blank=True)
     filled = [(number, line) for number, line in lines if line]
     if not filled:
         raise InvalidFile(f"{path} holds no predictions")

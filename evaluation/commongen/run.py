@@ -8,7 +8,8 @@ from typing import Any
 from ...decoding.engine.batch import run_all
 from ...decoding.engine.generation import Generation
 from ...decoding.loading import load_model, reranker_of
-from ...decoding.request import in_effect, read_request, settle
+from ...decoding.model import Model
+from ...decoding.request import Request, in_effect, read_request, settle
 from ...errors import ForewordError, InvalidRequest
 from ...lm.pretrained import choose_device
 from ...lm.template import fill
@@ -16,9 +17,13 @@ from ...store import store
 from ...store.hmm_sources import find_hmm
 from ...utils.files import sha256_of
 from ...utils.progress import Progress
+from ..quality.writing import Case, generation_of
 from ..results import Results, identity
 from .data import Example
 from .predictions import texts_by_concepts
+
+# `tell` adds the concepts.
+INSTRUCTION = "Write one short, simple sentence about an everyday scene."
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class System:
     preset: str | None = None
     device: str | None = None
     backend: str | None = None
+    unconstrained: bool = False
 
 
 def write_sentences(
@@ -50,11 +56,13 @@ def write_sentences(
         load_model(stored, choose_device(system.device), system.backend, hmm_file),
         reranker_of(stored),
     )
+    request, decoding = _request(system.fields, model)
     settings = {
         "model": identity(stored),
         "hmm": {"states": model.hmm.states, "sha256": hmm_file and sha256_of(hmm_file)},
         "reranker": judge and identity(judge),
-        **in_effect(request),
+        **decoding,
+        "unconstrained": system.unconstrained,
     }
     results = Results(out, settings, texts_by_concepts, lambda key, text: {"concepts": key, "text": text})
     waiting = [example for example in examples if example.concepts not in results.texts]
@@ -64,7 +72,7 @@ def write_sentences(
             fields = {"constraints": {"include": list(example.concepts), "inflect": True}}
             fields |= {"prompt": fill(request.prompt, example.concepts)}
             seed = {} if request.seed is None else {"seed": request.seed + example.rows[0]}
-            yield Generation(model, request.model_copy(update=fields | seed))
+            yield generation_of(Case(model, request.model_copy(update=fields | seed), system.unconstrained))
 
     progress("writing", done := len(examples) - len(waiting), len(examples), "")
     for place, outcome in run_all(generations()):
@@ -77,6 +85,22 @@ def write_sentences(
         results.add(waiting[place].concepts, outcome.choices[0].text.strip())
         progress("writing", done := done + 1, len(examples), "")
     return results
+
+
+def _request(fields: dict[str, Any], model: Model) -> tuple[Request, dict[str, Any]]:
+    """With its settings. A chat with no prompt asks for a sentence; the rest keep the published protocol."""
+    if fields.get("chat") and "prompt" not in fields:
+        if fields.get("tell") is False:
+            raise InvalidRequest("with --no-tell, a chat needs a --prompt that holds {keywords}", "tell")
+        request = read_request(fields | {"prompt": INSTRUCTION, "tell": True})
+        settled = Generation(model, request).request  # a chat has defaults under the model's own
+        return request, in_effect(settled) | {"max_tokens": fields.get("max_tokens")}
+    request = settle(read_request({"finish": "anywhere"} | fields), {"max_tokens": 32, **model.defaults})
+    if not request.chat:
+        return request, in_effect(request)
+    # The prompt is all that the model reads, as in runs that were stored before `tell` existed.
+    settings = in_effect(request.model_copy(update={"tell": request.tell or None}))
+    return request.model_copy(update=settings | {"tell": bool(request.tell)}), settings
 
 
 def _stored(system: System) -> store.StoredModel:

@@ -128,3 +128,25 @@ def test_settings_and_hashes_are_recorded(evaluate, run, tiny_folder):
 )
 def test_mistakes_are_named(evaluate, flags, says):
     assert says in evaluate(*flags)
+
+
+def test_a_chat_model_is_told_the_tagged_concepts_of_commongen_lite(run, home, tiny_folder, tmp_path):
+    (data := tmp_path / "lite.jsonl").write_text(json.dumps({"concept_set": ["dog_N", "paint_V"]}))
+    flags = (
+        "eval",
+        "commongen",
+        "--data",
+        data,
+        "-m",
+        tiny_folder,
+        "--chat",
+        "--prompt",
+        "Hi",
+        "--tell",
+        "--max-tokens",
+        16,
+    )
+    runs = [run(*flags, "--json", *more) for more in ([], ["--unconstrained"])]
+    assert [status for status, *_ in runs] == [0, 0], runs
+    guided, alone = (json.loads(out) for _, out, _ in runs)
+    assert guided["coverage"] == 100 > alone["coverage"]

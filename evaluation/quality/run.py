@@ -1,0 +1,107 @@
+"""Runs a file of requests, and sums up the faults, forcing, time and likelihood of the texts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import torch
+
+from ...constraints import check
+from ...decoding.loading import load_model
+from ...decoding.request import Request, checked
+from ...errors import ForewordError, InvalidFile
+from ...store import store
+from ...utils.progress import Progress
+from ..results import Results, read_data, writer_identity
+from .faults import FAULTS, find_faults
+from .judge import logprobs_per_token
+from .timing import transformers_seconds
+from .writing import Case, Record, write
+
+
+@dataclass(frozen=True)
+class Writers:
+    model: str  # for a request that names none
+    chat_model: str  # the same, with `chat`
+    seed: int
+    unconstrained: bool
+    device: torch.device
+    with_transformers: bool = False  # to time it too
+
+
+def evaluate(
+    data: Path, writers: Writers, judge: store.StoredModel | None, out: Path | None, progress: Progress
+) -> tuple[dict[str, Any], list[Record]]:
+    """The report, and a record for each request."""
+    bodies, digest = read_data(data, "requests")
+    requests = {str(row): _request(*body, writers) for row, body in enumerate(bodies, 1)}
+    results = _write(requests, writers, digest, out, progress)
+    records = [results.texts[key] for key in requests]
+    written = [(requests[record["id"]], record) for record in records if "text" in record]
+    for request, record in written:
+        text, before = record["text"], "" if request.chat else request.prompt
+        record["satisfied"] = check(text, request.constraints, before).satisfied
+        record["faults"] = find_faults(text, request.constraints, request.prompt, request.chat)
+        record["judge_logprob"] = None
+    for name in dict.fromkeys(request.model for request, _ in written) if writers.with_transformers else ():
+        its = [(request, record) for request, record in written if request.model == name]
+        replies = [(request, record["tokens"]) for request, record in its]
+        times = transformers_seconds(store.find(name or ""), writers.device, replies)
+        for done, ((_, record), seconds) in enumerate(zip(its, times, strict=True), 1):
+            record["transformers_seconds"] = seconds
+            progress("timing transformers", done, len(its), "")
+    if judge:
+        scores = logprobs_per_token(judge, writers.device, [(r, record["text"]) for r, record in written])
+        for done, ((_, record), score) in enumerate(zip(written, scores, strict=True), 1):
+            record["judge_logprob"] = score
+            progress("judging", done, len(written), "")
+    chats = [record for record in records if requests[record["id"]].chat]
+    groups = {"all": records, "chat": chats, "plain": [record for record in records if record not in chats]}
+    report: dict[str, Any] = {name: _summary(group) for name, group in groups.items()}
+    report["judge"] = judge and judge.name
+    results.finish(report, list(requests))
+    return report | {"settings": results.settings}, records
+
+
+def _request(place: str, body: object, writers: Writers) -> Request:
+    try:
+        request = checked(body)
+    except ForewordError as error:
+        raise InvalidFile(f"{place}: {error}") from error
+    model = request.model or (writers.chat_model if request.chat else writers.model)
+    return request.model_copy(update={"model": model})
+
+
+def _write(
+    requests: dict[str, Request], writers: Writers, digest: str, out: Path | None, progress: Progress
+) -> Results[str, Record]:
+    """The models go out of scope here, before the judge is loaded."""
+    stored = {request.model: store.find(request.model or "") for request in requests.values()}
+    models = {name: load_model(model, writers.device) for name, model in stored.items()}
+    settings = {"data": digest, "model": list(map(writer_identity, stored.values()))}
+    settings |= {"seed": writers.seed, "unconstrained": writers.unconstrained}
+    cases = {
+        row: Case(models[request.model], request, writers.unconstrained, writers.seed * 1_000_000 + int(row))
+        for row, request in requests.items()
+    }
+    return write(cases, out, settings, progress, timed=True)
+
+
+def _summary(records: list[Record]) -> dict[str, float | None]:
+    written = [record for record in records if "text" in record]
+    summary: dict[str, float | None] = {
+        "requests": len(records),
+        "refused": len(records) - len(written),
+        "satisfied": sum(record["satisfied"] for record in written),
+        "well_formed": sum(not record["faults"] for record in written),
+        "both": sum(record["satisfied"] and not record["faults"] for record in written),
+        **{fault: sum(fault in record["faults"] for record in written) for fault in FAULTS},
+    }
+    averages = dict.fromkeys(("forcing", "seconds", "transformers_seconds"), median) | {
+        "judge_logprob": fmean
+    }
+    for name, average in averages.items():
+        values = [record[name] for record in written if record.get(name) is not None]
+        summary[name] = round(float(average(values)), 3) if values else None
+    return summary
