@@ -48,7 +48,7 @@ def test_two_processes_equal_one(distill, tiny_folder, tmp_path, monkeypatch, ki
 def test_a_run_resumes_after_kill_9_to_the_same_hmm(distill, home, tiny_folder, monkeypatch, capsys):
     flags = ["--states", 1024, "--tokens", 18_000, "--passes", 8]
     slowed = (  # so that the kill finds EM under way
-        "import time; from foreword.hmm import em; from foreword.app.cli import main\n"
+        "import time; from foreword.hmm.fit import em; from foreword.app.cli import main\n"
         "step, done = em.step, []\n"
         "em.step = lambda *a: (time.sleep(300 * len(done)), done.append(1), step(*a))[2]; main()"
     )
