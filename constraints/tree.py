@@ -38,6 +38,8 @@ class Hints(NamedTuple):
     whole_words: Iterable[tuple[str, ...]] = ()  # the text holds one spelling of each, between word edges
     length: "Range | None" = None  # it bounds the text's length, in the unit that its field names
     prose: bool = True  # it leaves the text free to end where a sentence does
+    format: bool = False  # it only fixes a format, so the language model decides and needs no lookahead
+    tokens: int = 0  # room for a text that it asks for, where the request leaves `max_tokens` out
 
 
 class Constraint:
@@ -83,6 +85,14 @@ class Constraint:
 
     def describe(self) -> str | None:
         """What a chat model is told, to follow "Your answer must". None if words would not help."""
+
+    def options(self, prompt: str) -> dict[str, str]:
+        """If it allows only listed texts: each option, with the completion that it is after `prompt`."""
+        return {}
+
+    def results(self, text: str, prompt: str) -> dict[str, Any]:
+        """Fields of the response's choice, such as `parsed`, for a text that meets it."""
+        return {}
 
     def __and__(self, other: "Constraint") -> "Constraint":
         return All(conjuncts(self) + conjuncts(other)) if isinstance(other, Constraint) else NotImplemented

@@ -26,6 +26,7 @@ def _least(constraint: Constraint) -> float:
     written, longest = 0.0, 0.0
     for part in conjuncts(constraint):
         hints = part.hints()
+        longest = max(longest, hints.tokens)
         if hints.length:
             longest = max(longest, hints.length.min * _AMPLE_TOKENS[part.json_field.name] + _SPARE)
         elif hints.literal:

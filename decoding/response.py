@@ -27,6 +27,8 @@ class Choice:
     matches: list[Match]
     explain: list[TokenExplanation] | None = None
     forcing: float = 0.0  # Σ log q(token) − log p_lm(token), with q the guided distribution
+    parsed: Any = None  # with `json_schema`: the value
+    pieces: list[str] | None = None  # with `sequence`: each piece's text
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ class Response:
     def to_json(self) -> dict[str, Any]:
         body = asdict(self)
         for choice in body["choices"]:
-            if choice["explain"] is None:
-                del choice["explain"]
+            for name in ("explain", "parsed", "pieces"):
+                if choice[name] is None:
+                    del choice[name]
         if self.told is None:
             del body["told"]
         return body

@@ -53,7 +53,8 @@ class Guide:
         """
         sources = [part.source for part in self.byte_dfa.asked if part.source.role != "ban"]
         patterns = all(source.role == "shape" and not source.hints().prose for source in sources)
-        return bool(sources) and patterns and not any(a.wide_states for a in self._automata)
+        narrow = patterns and not any(a.wide_states for a in self._automata)
+        return bool(sources) and (narrow or all(source.hints().format for source in sources))
 
     def _choose_pace(self, horizon: Horizon) -> Pace | None:
         """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""

@@ -4,6 +4,7 @@ import codecs
 import math
 
 from ...constraints import Constraint, check
+from ...constraints.tree import conjuncts
 from ...errors import InternalError
 from ..response import Choice, TokenExplanation
 from ..search.hypothesis import Hypothesis
@@ -18,8 +19,16 @@ def checked_choice(hypothesis: Hypothesis, constraint: Constraint, prompt: str, 
         raise InternalError(f"a text failed the last check and was withheld ({fault.path}: {fault.message})")
     logprob = max(sum(taken.log_lm for taken in hypothesis.taken), -1e30)
     tokens, steps = [taken.token for taken in hypothesis.taken], _explained(hypothesis) if explain else None
+    results = {name: it for part in conjuncts(constraint) for name, it in part.results(text, prompt).items()}
     return Choice(
-        text, hypothesis.finish or "stop", logprob, tokens, report.matches, steps, hypothesis.forcing
+        text,
+        hypothesis.finish or "stop",
+        logprob,
+        tokens,
+        report.matches,
+        steps,
+        hypothesis.forcing,
+        **results,
     )
 
 

@@ -1,0 +1,3 @@
+"""The benchmark of JSON Schemas."""
+
+__all__: list[str] = []
