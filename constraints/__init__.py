@@ -1,11 +1,13 @@
 """The constraint language, and its compilation to automata over characters, then tokens."""
 
 from .checker import Match, Report, Violation, check
+from .kinds.choice import choice
 from .kinds.ends_with import ends_with
 from .kinds.exclude import exclude
 from .kinds.include import include
 from .kinds.lengths import characters, sentences, words
 from .kinds.regex import regex
+from .kinds.starts_with import starts_with
 from .tree import Constraint
 
 __all__ = [
@@ -15,10 +17,12 @@ __all__ = [
     "Violation",
     "characters",
     "check",
+    "choice",
     "ends_with",
     "exclude",
     "include",
     "regex",
     "sentences",
+    "starts_with",
     "words",
 ]

@@ -72,6 +72,8 @@ def random_constraint(rng, words=PLAIN, depth=0):
         "characters": (0.1, lambda: random_range(rng, 0, 8)),
         "ends_with": (0.1, lambda: rng.choice(words) + rng.choice(["", ".", "a"])),
         "regex": (0.1, lambda: rng.choice(REGEXES)),
+        "starts_with": (0.08, lambda: rng.choice(words)),
+        "choice": (0.08, lambda: [rng.choice(words) + rng.choice(["", " a", "b", "."]) for _ in range(6)]),
         "any_of": (0.12 * (depth < 1), lambda: [random_constraint(rng, words, depth + 1) for _ in range(2)]),
         "not": (0.12 * (depth < 1), lambda: random_constraint(rng, words, depth + 1)),
     }

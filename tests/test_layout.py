@@ -49,10 +49,11 @@ every = {
     "inflect": True, "case": "any",
     "exclude": ["cat", {"text": "a", "position": {"min": 2}}], "ends_with": ".", "regex": "A.*",
     "words": {"max": 2}, "sentences": {"max": 1}, "characters": {"max": 6},
+    "choice": ["A dog.", "A cat."], "starts_with": "A",
     "any_of": [{"include": ["dog"]}], "not": {"include": ["owl"]},
 }
 assert sorted(every) == sorted(field_names()), "give each kind an example here"
-assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 11
+assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 13
 print(*sys.modules)
 """
 

@@ -1,15 +1,17 @@
 """The kinds of constraint, a file for each. `tree.Constraint` is their interface."""
 
 from ..tree import Constraint
+from .choice import Choice
 from .combinations import AnyOf, Not
 from .ends_with import EndsWith
 from .exclude import Ban
 from .include import Clause, Ordered
 from .lengths import Characters, Sentences, Words
 from .regex import Regex
+from .starts_with import StartsWith
 
 __all__: list[str] = []
 
 # The registration. A JSON object's fields are read in this order.
 KINDS: tuple[type[Constraint], ...]
-KINDS = (Clause, Ordered, Ban, Words, Sentences, Characters, EndsWith, Regex, AnyOf, Not)
+KINDS = (Clause, Ordered, Ban, Words, Sentences, Characters, StartsWith, EndsWith, Regex, Choice, AnyOf, Not)
