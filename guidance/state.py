@@ -9,6 +9,7 @@ import numpy as np
 from ..constraints import Constraint
 from ..constraints.automata.compile import compile_parts
 from ..constraints.parse import parse
+from ..constraints.tokens.forced import forced_bytes
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..constraints.tokens.witness import Position
@@ -153,6 +154,14 @@ class ConstraintState:
     def safe_token(self, row: int = 0) -> int:
         """A token that is never refused."""
         return self.compiled.guarantee.safe_token(self.rows[row].position)
+
+    def tokens_needed(self, row: int = 0) -> int:
+        """So many more are sure to finish the text. Fewer may."""
+        return len(self.rows[row].position.witness)
+
+    def forced(self, row: int = 0) -> bytes:
+        """What every accepted continuation starts with."""
+        return forced_bytes(self.compiled.byte_dfa, self.rows[row].position.state)
 
     def closes(self, row: int = 0) -> bool:
         """Whether the text ends here because nothing is left to say."""

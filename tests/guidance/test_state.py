@@ -78,3 +78,20 @@ def test_misuse_is_named():
         with pytest.raises(InvalidRequest) as caught:
             call()
         assert caught.value.param == param
+
+
+@pytest.mark.parametrize("pattern", ["a b( b|é)a?", "é[ab] b*", "(a b)+", "[éè]a"])
+def test_forced_bytes_begin_every_continuation_and_the_tokens_needed_suffice(pattern):
+    words = tiny.vocabulary(["a", " ", "b", " b", b"\xc3", b"\xa9", b"\xa8"])
+    start = ConstraintState.start(words, tiny.random_hmm(0, len(words)), {"regex": pattern}, max_tokens=4)
+    texts = list(tiny.completions(words, lambda _: np.ones(len(words)), parse({"regex": pattern}), "", 0, 4))
+    seen = set()
+    for text in texts:
+        state = start
+        for at, token in enumerate(text):
+            assert words.spell(text[at:]).startswith(state.forced())
+            assert any(t[:at] == text[:at] and len(t) - at == state.tokens_needed() for t in texts)
+            seen.add(state.forced())
+            state = state.advance([token])
+        assert (state.forced(), state.tokens_needed()) == (b"", 0)
+    assert {"a": b"a b", "é": "é".encode(), "(": b"a b", "[": b"a"}[pattern[0]] in seen
