@@ -5,6 +5,7 @@ from .kinds.choice import choice
 from .kinds.ends_with import ends_with
 from .kinds.exclude import exclude
 from .kinds.include import include
+from .kinds.json_schema import json_schema
 from .kinds.lengths import characters, sentences, words
 from .kinds.regex import regex
 from .kinds.starts_with import starts_with
@@ -21,6 +22,7 @@ __all__ = [
     "ends_with",
     "exclude",
     "include",
+    "json_schema",
     "regex",
     "sentences",
     "starts_with",

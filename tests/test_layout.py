@@ -52,7 +52,8 @@ every = {
     "choice": ["A dog.", "A cat."], "starts_with": "A",
     "any_of": [{"include": ["dog"]}], "not": {"include": ["owl"]},
 }
-assert sorted(every) == sorted(field_names()), "give each kind an example here"
+assert check("[1]", apart := {"json_schema": {"items": {"pattern": "a"}}}).satisfied
+assert sorted(every | apart) == sorted(field_names()), "give each kind an example here"
 assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 13
 print(*sys.modules)
 """

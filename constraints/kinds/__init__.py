@@ -6,6 +6,7 @@ from .combinations import AnyOf, Not
 from .ends_with import EndsWith
 from .exclude import Ban
 from .include import Clause, Ordered
+from .json_schema import JsonSchema
 from .lengths import Characters, Sentences, Words
 from .regex import Regex
 from .starts_with import StartsWith
@@ -14,4 +15,5 @@ __all__: list[str] = []
 
 # The registration. A JSON object's fields are read in this order.
 KINDS: tuple[type[Constraint], ...]
-KINDS = (Clause, Ordered, Ban, Words, Sentences, Characters, StartsWith, EndsWith, Regex, Choice, AnyOf, Not)
+KINDS = (Clause, Ordered, Ban, Words, Sentences, Characters, StartsWith, EndsWith, Regex, Choice)
+KINDS += (JsonSchema, AnyOf, Not)
