@@ -9,6 +9,7 @@ from .kinds.json_schema import json_schema
 from .kinds.lengths import characters, sentences, words
 from .kinds.regex import regex
 from .kinds.starts_with import starts_with
+from .kinds.vocabulary import vocabulary
 from .tree import Constraint
 
 __all__ = [
@@ -26,5 +27,6 @@ __all__ = [
     "regex",
     "sentences",
     "starts_with",
+    "vocabulary",
     "words",
 ]

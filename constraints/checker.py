@@ -43,14 +43,20 @@ def check(text: str, constraints: Constraint | Mapping[str, object] | None, prom
 class Completion:
     """The text under judgement. A kind's `check` may add to `matches`."""
 
-    def __init__(self, prompt: str, text: str) -> None:
-        self.prompt, self.text = prompt, text
+    def __init__(self, prompt: str, text: str, around: "Completion | None" = None) -> None:
+        """It may be a piece of the text `around` it."""
+        self.prompt, self.text, self._around = prompt, text, around
+        self.work = 0  # spent on its pieces, at any depth
         self.matches: list[Match] = []
         self.folded: dict[bool, tuple[str, list[int]]] = {}  # made once, for thousands of bans
 
     def violations(self, constraint: Constraint, prefix: str = "") -> list[Violation]:
         faults = ((path, part.check(self, path)) for path, part in named(constraint, prefix))
         return [Violation(path, fault) for path, fault in faults if fault]
+
+    @property
+    def outermost(self) -> "Completion":
+        return self._around.outermost if self._around else self
 
     @cached_property
     def positions(self) -> list[int]:

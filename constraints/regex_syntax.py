@@ -4,10 +4,12 @@ import importlib
 import re
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ..errors import InvalidRequest, TooComplex
 from . import limits
+from .unicode_classes import class_spans, with_stand_ins
 
 _parser: Any = importlib.import_module("re._parser")
 END = 0x110000
@@ -56,12 +58,18 @@ _REFUSED = {
 }
 
 
+class _Source(NamedTuple):
+    path: str
+    classes: dict[int, str]  # the Unicode class that each of these code points stands for
+
+
 def parse_regex(pattern: str, path: str = "constraints.regex") -> Node:
     limits.check(len(pattern), limits.REGEX_CHARACTERS, "characters in a regex", path)
+    plain, classes = with_stand_ins(pattern, path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = _parser.parse(pattern, re.ASCII)
-        tree = _series(parsed, parsed.state.flags, path, 0)
+            parsed = _parser.parse(plain, re.ASCII)
+        tree = _series(parsed, parsed.state.flags, _Source(path, classes), 0)
     except InvalidRequest:
         raise
     except (re.error, ValueError, OverflowError) as error:
@@ -74,51 +82,59 @@ def parse_regex(pattern: str, path: str = "constraints.regex") -> Node:
     return tree
 
 
-def _series(items: Any, flags: int, path: str, depth: int) -> Node:
-    limits.check(depth, limits.REGEX_NESTING, "levels of groups in a regex", path)
-    return Series(tuple(_node(op.name, argument, flags, path, depth + 1) for op, argument in items))
+def _series(items: Any, flags: int, source: _Source, depth: int) -> Node:
+    limits.check(depth, limits.REGEX_NESTING, "levels of groups in a regex", source.path)
+    return Series(tuple(_node(op.name, argument, flags, source, depth + 1) for op, argument in items))
 
 
-def _node(op: str, argument: Any, flags: int, path: str, depth: int) -> Node:
+def _node(op: str, argument: Any, flags: int, source: _Source, depth: int) -> Node:
     match op:
         case "LITERAL" | "NOT_LITERAL":
-            return _chars([(argument, argument + 1)], op == "NOT_LITERAL", flags)
+            return _chars((_member("LITERAL", argument, source),), op == "NOT_LITERAL", flags)
         case "ANY":
-            return _chars([] if flags & re.DOTALL else [(10, 11)], True, flags)
+            return _chars(() if flags & re.DOTALL else (((10, 11),),), True, flags)
         case "IN":
-            spans = [span for kind, value in argument for span in _member(kind.name, value)]
-            return _chars(spans, argument[0][0].name == "NEGATE", flags)
+            members = tuple(_member(kind.name, value, source) for kind, value in argument)
+            return _chars(members, argument[0][0].name == "NEGATE", flags)
         case "BRANCH":
-            return Choice(tuple(_series(items, flags, path, depth) for items in argument[1]))
+            return Choice(tuple(_series(items, flags, source, depth) for items in argument[1]))
         case "SUBPATTERN" if argument[1] & re.UNICODE:
-            raise InvalidRequest("uses the flag u, but classes are ASCII here", path)
+            raise InvalidRequest("uses the flag u, but classes are ASCII here", source.path)
         case "SUBPATTERN":
-            return _series(argument[3], (flags | argument[1]) & ~argument[2], path, depth)
+            return _series(argument[3], (flags | argument[1]) & ~argument[2], source, depth)
         case "MAX_REPEAT" | "MIN_REPEAT":  # greed makes no difference to a whole match
             low, high, items = argument
             most = None if high == _parser.MAXREPEAT else high
-            return Repeat(_series(items, flags, path, depth), low, most)
+            return Repeat(_series(items, flags, source, depth), low, most)
         case "AT":
             if argument.name in ("AT_BOUNDARY", "AT_NON_BOUNDARY"):
                 return Anchor("boundary" if argument.name == "AT_BOUNDARY" else "inside")
             by_line = flags & re.MULTILINE and "STRING" not in argument.name
             return Anchor(("line_" if by_line else "") + ("end" if "END" in argument.name else "start"))
-    raise InvalidRequest(f"uses {_REFUSED.get(op, op.lower())}; only regular operators are supported", path)
+    raise InvalidRequest(
+        f"uses {_REFUSED.get(op, op.lower())}; only regular operators are supported", source.path
+    )
 
 
-def _member(kind: str, value: Any) -> Spans:
+def _member(kind: str, value: Any, source: _Source) -> Spans:
     if kind == "CATEGORY":
         spans = _CATEGORIES[value.name.rpartition("_")[2]]
         return _complement(spans) if "_NOT_" in value.name else spans
     if kind == "NEGATE":
         return ()
-    return ((value, value + 1),) if kind == "LITERAL" else ((value[0], value[1] + 1),)
+    if kind == "LITERAL":
+        return class_spans(source.classes[value]) if value in source.classes else ((value, value + 1),)
+    if not source.classes.keys().isdisjoint(value):
+        raise ValueError("a Unicode class cannot begin or end a range")
+    return ((value[0], value[1] + 1),)
 
 
-def _chars(spans: list[tuple[int, int]], negated: bool, flags: int) -> Chars:
+@lru_cache(maxsize=64)  # a class of a thousand spans may stand in a pattern thousands of times
+def _chars(members: tuple[Spans, ...], negated: bool, flags: int) -> Chars:
+    spans = [span for member in members for span in member]
     if flags & re.IGNORECASE:
-        letters = (c for c in range(128) if chr(c).isalpha() and any(low <= c < high for low, high in spans))
-        spans = spans + [(c ^ 32, (c ^ 32) + 1) for c in letters]
+        points = {c for low, high in spans if low < 128 for c in range(low, min(high, 128))}
+        spans += [(c ^ 32, (c ^ 32) + 1) for c in points if chr(c).isalpha()]
     outside = _complement(tuple(sorted(spans)))
     return Chars(outside if negated else _complement(outside))
 

@@ -40,10 +40,18 @@ class Hints(NamedTuple):
     prose: bool = True  # it leaves the text free to end where a sentence does
     format: bool = False  # it only fixes a format, so the language model decides and needs no lookahead
     tokens: int = 0  # room for a text that it asks for, where the request leaves `max_tokens` out
+    outline: "Constraint | None" = None  # of a format that holds keywords: the same without them
+
+
+class Longest(NamedTuple):
+    """No completion within `max_tokens` has more of these."""
+
+    characters: int
+    words: int
 
 
 class Constraint:
-    """A statement about the completion's text. Combine with `&`, `|` and `~`.
+    """A statement about the completion's text. Combine with `&`, `|` and `~`, and join with `+`.
 
     A kind is a frozen dataclass with a `json_field`, `read`, `check` and `compile`. The rest has defaults.
     """
@@ -77,8 +85,24 @@ class Constraint:
         """Rewrites the parts that stand beside one of this kind, so that fewer automata do their work."""
         return parts
 
+    def beside(self, parts: tuple["Constraint", ...]) -> "Constraint":
+        """Itself, as it is checked and compiled among these parts, which must all hold."""
+        return self
+
     def children(self) -> tuple["Constraint", ...]:
         return ()
+
+    def with_children(self, children: Iterable["Constraint"]) -> "Constraint":
+        """With others in place of its `children`. Left as it is, it keeps them from the next two methods."""
+        return self
+
+    def within(self, longest: Longest) -> "Constraint":
+        """Without any bound that so short a text cannot pass."""
+        return self
+
+    def narrowed(self) -> "Constraint":
+        """One that allows fewer texts, and is smaller or reads better. It is tried first."""
+        return self
 
     def hints(self) -> Hints:
         return Hints()
@@ -101,6 +125,16 @@ class Constraint:
         from .kinds.combinations import AnyOf
 
         return AnyOf.of(self, other) if isinstance(other, Constraint) else NotImplemented
+
+    def __add__(self, other: "Constraint | str") -> "Constraint":
+        from .kinds.sequence import Sequence
+
+        return Sequence.of(self, other) if isinstance(other, Constraint | str) else NotImplemented
+
+    def __radd__(self, other: str) -> "Constraint":
+        from .kinds.sequence import Sequence
+
+        return Sequence.of(other, self) if isinstance(other, str) else NotImplemented
 
     def __invert__(self) -> "Constraint":
         from .kinds.combinations import Not
@@ -135,10 +169,25 @@ def conjuncts(constraint: Constraint) -> tuple[Constraint, ...]:
     return constraint.parts if isinstance(constraint, All) else (constraint,)
 
 
+def rewritten(constraint: Constraint, change: Callable[[Constraint], Constraint]) -> Constraint:
+    """Changes each part, from the inside out."""
+    parts = list[Constraint]()
+    for part in conjuncts(constraint):
+        parts += conjuncts(change(part.with_children(rewritten(child, change) for child in part.children())))
+    return All(tuple(parts))
+
+
+def described(constraint: Constraint) -> str:
+    return " and ".join(filter(None, (part.describe() for part in conjuncts(constraint))))
+
+
 def named(constraint: Constraint, prefix: str = "") -> Iterator[tuple[str, Constraint]]:
     """The parts that must all hold, each with its path in the JSON form, such as `include[1]`."""
     seen: Counter[str] = Counter()
-    for part in conjuncts(constraint):
+    for part in (parts := conjuncts(constraint)):
         name = part.json_field.name
-        yield f"{prefix}{name}[{seen[name]}]" if part.json_field.entries else prefix + name, part
+        yield (
+            f"{prefix}{name}[{seen[name]}]" if part.json_field.entries else prefix + name,
+            part.beside(parts),
+        )
         seen[name] += 1

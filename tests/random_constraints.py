@@ -1,5 +1,7 @@
 """Seeded random constraints and texts, over so few characters that they often meet."""
 
+from foreword.constraints.checker import is_word
+
 PLAIN = ["a", "b", "ab", "ba", "a b", "bb", "A", "a.", "s"]
 AWKWARD = [*PLAIN, "é", "e\u0301", "京", "🎉", "a'b", "a’s", "ß", "1", "'s", "ệ", "a-b", "-a", "b-", "--"]
 PLAIN_CHARS = ["a", "a", "b", "b", " ", " ", ".", "A", "'", "s"]
@@ -74,10 +76,22 @@ def random_constraint(rng, words=PLAIN, depth=0):
         "regex": (0.1, lambda: rng.choice(REGEXES)),
         "starts_with": (0.08, lambda: rng.choice(words)),
         "choice": (0.08, lambda: [rng.choice(words) + rng.choice(["", " a", "b", "."]) for _ in range(6)]),
+        "vocabulary": (0.1, lambda: rng.sample([*filter(is_word, words)], 3)),
+        "case": (0.05, lambda: rng.choice(["exact", "any"])),
+        "sequence": (0.15 * (depth < 1), lambda: random_pieces(rng, words)),
         "any_of": (0.12 * (depth < 1), lambda: [random_constraint(rng, words, depth + 1) for _ in range(2)]),
         "not": (0.12 * (depth < 1), lambda: random_constraint(rng, words, depth + 1)),
     }
     return {name: make() for name, (chance, make) in makers.items() if rng.random() < chance}
+
+
+def random_pieces(rng, words):
+    def hole():
+        fields = list(random_constraint(rng, words, 1).items())
+        return dict(rng.sample(fields, min(len(fields), rng.randint(1, 2))))
+
+    literals = [*words[:2], " ", " ", ".", "\n", ""]
+    return [hole() if rng.random() < 0.6 else rng.choice(literals) for _ in range(rng.randint(1, 3))]
 
 
 def random_text(rng, pieces, longest):

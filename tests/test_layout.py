@@ -50,11 +50,12 @@ every = {
     "exclude": ["cat", {"text": "a", "position": {"min": 2}}], "ends_with": ".", "regex": "A.*",
     "words": {"max": 2}, "sentences": {"max": 1}, "characters": {"max": 6},
     "choice": ["A dog.", "A cat."], "starts_with": "A",
+    "sequence": ["A ", {"include": ["dog"]}, "."], "vocabulary": ["the"],
     "any_of": [{"include": ["dog"]}], "not": {"include": ["owl"]},
 }
 assert check("[1]", apart := {"json_schema": {"items": {"pattern": "a"}}}).satisfied
 assert sorted(every | apart) == sorted(field_names()), "give each kind an example here"
-assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 13
+assert check("A dog.", every).satisfied and len(check("Owl, a cat, eel", every).violations) == 15
 print(*sys.modules)
 """
 

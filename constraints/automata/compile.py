@@ -1,7 +1,7 @@
 """A constraint as parts that must all accept, each with the automaton that its kind gives."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 
 from ...errors import TooComplex
@@ -15,16 +15,26 @@ class Part:
     source: Constraint
     dfa: Dfa
     start: int
+    outline: Started | None = None  # the automaton of `Hints.outline`
 
 
 def compile_parts(constraint: Constraint, prompt: str) -> list[Part]:
     """Never empty: even with no constraint, the text must be whole characters."""
-    return list(_parts(constraint, prompt, "constraints.")) or [Part("constraints", constraint, *_anything())]
+    parts = compile_inner(constraint, prompt, "constraints.")
+    return [replace(part, outline=_outline(part, prompt)) for part in parts]
+
+
+def compile_inner(constraint: Constraint, prompt: str, prefix: str) -> list[Part]:
+    """The parts of a constraint that stands inside another."""
+    return list(_parts(constraint, prompt, prefix)) or [Part("constraints", constraint, *_anything())]
 
 
 def compile_whole(constraint: Constraint, prompt: str, prefix: str) -> Started:
-    parts = [(part.dfa, part.start) for part in _parts(constraint, prompt, prefix)] or [_anything()]
-    return reduce(lambda a, b: combined(a, b, both=True), parts)
+    return intersection((part.dfa, part.start) for part in compile_inner(constraint, prompt, prefix))
+
+
+def intersection(automata: Iterable[Started]) -> Started:
+    return reduce(lambda a, b: combined(a, b, both=True), automata)
 
 
 def _parts(constraint: Constraint, prompt: str, prefix: str) -> Iterator[Part]:
@@ -42,6 +52,15 @@ def _parts(constraint: Constraint, prompt: str, prefix: str) -> Iterator[Part]:
         except TooComplex as error:
             raise TooComplex(error.message, error.param or path) from None
         yield Part(path, source, dfa, start)
+
+
+def _outline(part: Part, prompt: str) -> Started | None:
+    """It only guides, so one that is too large is left out."""
+    outline = part.source.hints().outline
+    try:
+        return None if outline is None else compile_whole(outline, prompt, part.path)
+    except TooComplex:
+        return None
 
 
 def compile_cached(source: Constraint) -> Started:

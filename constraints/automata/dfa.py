@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ...errors import InvalidRequest
 from ...utils.caches import bounded
 from .. import limits
 from ..tree import Started
@@ -29,6 +30,7 @@ class Dfa:
     accept: np.ndarray  # [S]
     closing: np.ndarray  # [S] accepting states in which the text should stop
     work: int  # steps that it took to build, counted against the limit even when it comes from a cache
+    partial: bool = False  # it accepts only some of the texts that the checker passes
 
     @cached_property
     def distance(self) -> np.ndarray:
@@ -148,11 +150,13 @@ def combined(first: Started, second: Started, both: bool) -> Started:
     accept = a.accept[left] & b.accept[right] if both else a.accept[left] | b.accept[right]
     closing = a.closing[left] | b.closing[right]
     dfa, blocks = minimal(Alphabet(starts, columns.reshape(2, -1)), table, accept, closing, work)
-    return dfa, int(blocks[1])
+    return replace(dfa, partial=a.partial or b.partial), int(blocks[1])
 
 
-def negated(started: Started) -> Started:
+def negated(started: Started, path: str | None = None) -> Started:
     old, start = started
+    if old.partial:
+        raise InvalidRequest("cannot hold a constraint whose automaton takes only some of its texts", path)
     table = np.vstack([np.zeros_like(old.table[:1]), old.table + 1])
     dfa, blocks = minimal(old.alphabet, table, np.append(False, ~old.accept), None, old.work)
     return dfa, int(blocks[start + 1])

@@ -1,12 +1,12 @@
 """A regex's automaton, by Thompson's construction and then the subset construction."""
 
-from functools import lru_cache
+from collections import defaultdict
 
 import numpy as np
 
 from ..regex_syntax import END, WORD, Anchor, Chars, Choice, Node, Repeat, Series, Spans, parse_regex
 from .alphabet import Alphabet
-from .dfa import Started, explore, flags, minimal
+from .dfa import Started, check_size, flags, minimal
 from .tables import distinct_rows
 
 # What an anchor sees on either side.
@@ -66,30 +66,45 @@ def _holds(anchor: str, before: int, after: int) -> bool:
 
 def regex_dfa(pattern: str) -> Started:
     nfa = _Nfa(parse_regex(pattern))
-    sets: list[Spans] = [((10, 11),), WORD, *{test.spans for test, _ in nfa.nodes if isinstance(test, Chars)}]
+    tests = {id(test): test.spans for test, _ in nfa.nodes if isinstance(test, Chars)}  # spans hash slowly
+    sets: list[Spans] = [((10, 11),), WORD, *set(tests.values())]
     edges = {0, *(edge for spans in sets for span in spans for edge in span)}
     starts = np.array(sorted(edges - {END}), np.int32)
+    check_size(0, len(starts) * len(sets))
     inside = np.stack([np.searchsorted(np.ravel(spans), starts, "right") % 2 for spans in sets], axis=1)
     columns, firsts = distinct_rows(inside)
-    has = {spans: inside[firsts, i].tolist() for i, spans in enumerate(sets)}  # by column
+    held = {spans: np.flatnonzero(inside[firsts, i]).tolist() for i, spans in enumerate(sets)}
     sides = [NEWLINE if row[0] else WORDLIKE if row[1] else ANYTHING_ELSE for row in inside[firsts]]
     if not any(isinstance(test, Anchor) for test, _ in nfa.nodes):
         sides = [NOTHING] * len(sides)
-
-    @lru_cache(4)  # one state's sides; all states' would take hundreds of megabytes
-    def moves(state: State, side: int) -> tuple[list[tuple[list[int], int]], int]:
-        """(columns read, next node) for each node in reach, and how many nodes were visited."""
-        tests = [nfa.nodes[node] for node in nfa.closure(*state, side)]
-        return [(has[test.spans], to[0]) for test, to in tests if isinstance(test, Chars)], len(tests)
-
-    def step(state: State, column: int) -> State | None:
-        nodes = tuple(sorted({node for reads, node in moves(state, sides[column])[0] if reads[column]}))
-        return (nodes, sides[column]) if nodes else None
-
-    def cost(state: State) -> int:
-        return 2 + max(moves(state, side)[1] for side in set(sides)) // 4
-
-    table, states, work = explore(range(len(firsts)), [((nfa.start,), NOTHING)], step, cost=cost)
+    table, states, work = _subsets(nfa, {key: held[spans] for key, spans in tests.items()}, sides)
     accept = flags(states, lambda state: _FINAL in nfa.closure(state[0], state[1], NOTHING))
     dfa, blocks = minimal(Alphabet(starts, np.stack([columns, columns])), table, accept, None, work)
     return dfa, int(blocks[1])
+
+
+def _subsets(nfa: _Nfa, reads: dict[int, list[int]], sides: list[int]) -> tuple[np.ndarray, list[State], int]:
+    """As `explore`, but a state costs only the columns that it `reads`, listed by each test's id."""
+    states: list[State] = [((), NOTHING), ((nfa.start,), NOTHING)]
+    numbers, moves, work = {states[1]: 1}, list[tuple[int, int, int]](), 0
+    distinct_sides = sorted(set(sides))
+    for row, state in enumerate(states):
+        reached: dict[int, set[int]] = defaultdict(set)
+        visited = 0
+        for side in distinct_sides:
+            for test, successors in (nfa.nodes[node] for node in nfa.closure(*state, side)):
+                own = reads.get(id(test), ())
+                visited += 1 + len(own) // 4
+                for column in own:
+                    if sides[column] == side:
+                        reached[column].add(successors[0])
+        for column, nodes in sorted(reached.items()):
+            following = tuple(sorted(nodes)), sides[column]
+            if (target := numbers.setdefault(following, len(states))) == len(states):
+                states.append(following)
+            moves.append((row, column, target))
+        check_size(work := work + 2 * len(reached) + visited // 2, len(states) * len(sides))
+    table = np.zeros((len(states), len(sides)), np.int32)
+    rows, columns, targets = np.array(moves, int).reshape(-1, 3).T
+    table[rows, columns] = targets
+    return table, states, work

@@ -1,14 +1,14 @@
 """`words`, `sentences` and `characters`: how long the completion is."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...utils.schemas import ref
 from ..checker import Completion, in_category, is_word
 from ..parse import Scope, parse, read_range
 from ..punctuation import ABBREVIATIONS, CLOSERS, LINE_BREAKS, STOPS, WEEKDAYS
 from ..spellings import APOSTROPHES
-from ..tree import Constraint, Hints, JsonField, Range, Started
+from ..tree import All, Constraint, Hints, JsonField, Longest, Range, Started
 
 WordState = tuple[int, bool, bool]  # words begun, inside one, the last one allowed is over
 
@@ -37,6 +37,16 @@ class Length(Constraint):
 
     def hints(self) -> Hints:
         return Hints(length=self.range)
+
+    def within(self, longest: Longest) -> Constraint:
+        most = longest.characters if isinstance(self, Characters) else longest.words  # a sentence holds one
+        if self.range.max is None or self.range.max < most:
+            return self
+        return (
+            replace(self, range=Range(self.range.min))
+            if self.range.min or isinstance(self, Sentences)
+            else All()
+        )
 
     def describe(self) -> str | None:
         low, high, unit = self.range.min, self.range.max, self.json_field.name

@@ -7,6 +7,7 @@ from foreword.constraints import check, regex, sentences
 from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
 from foreword.constraints.tokens.byte_automaton import ByteAutomaton
+from foreword.errors import TooComplex
 from random_constraints import (
     AWKWARD,
     AWKWARD_CHARS,
@@ -29,11 +30,16 @@ def test_automata_agree_with_the_checker(words, pieces):
     for _ in range(400):
         source = random_constraint(rng, words)
         constraint, prompt = parse(source), random_text(rng, pieces + words, 3)
+        try:
+            compile_parts(constraint, prompt)
+        except TooComplex:  # a text may split into a sequence's pieces in exponentially many ways
+            assert "sequence" in repr(source)
+            continue
         for _ in range(12):
             text = random_text(rng, pieces + words + [" "] * 8, 7)
             verdicts.append(check(text, constraint, prompt).satisfied)
             assert accepts(constraint, prompt, text) == verdicts[-1], (source, prompt, text)
-    assert 0.1 < sum(verdicts) / len(verdicts) < 0.9
+    assert len(verdicts) >= 395 * 12 and 0.1 < sum(verdicts) / len(verdicts) < 0.9
 
 
 def test_sentence_counts_agree_with_the_checker():
