@@ -1,7 +1,12 @@
-"""How many tokens a request gets when it leaves `max_tokens` out."""
+"""How many tokens a request gets, and whether they fit."""
 
+from ..constraints import limits
 from ..constraints.tree import Constraint, conjuncts
+from ..errors import InvalidRequest
+from .request import Request
 
+CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
+SUFFIX_READ = 80  # characters of a suffix; later ones hardly depend on the text
 # Tokens in each unit of length: the usual number in English prose, and one that is seldom passed.
 USUAL_TOKENS = {"words": 1.25, "sentences": 22.0, "characters": 0.23}
 _AMPLE_TOKENS = {"words": 1.5, "sentences": 40.0, "characters": 0.3}
@@ -9,12 +14,35 @@ _CONTINUATION, _WITH_KEYWORDS, _REPLY, _SPARE, _MOST = 32, 48, 256, 8, 4096
 _UNBINDING = 1024  # a limit that allows more tokens than this is no request for so many
 
 
+def budgeted(
+    request: Request, constraint: Constraint, chat: bool, prompt_tokens: int, context: int | None
+) -> Request:
+    """Left out, `max_tokens` is as many as the constraint calls for, but no more than fit."""
+    by = "beams" if request.decoding == "beam" else "particles" if request.particles else "n"
+    rows = request.beams if by == "beams" else request.n * (request.particles or 1)
+    suffix = len(request.suffix[:SUFFIX_READ].encode())  # no fewer than its tokens
+    length, most = prompt_tokens + suffix, request.max_tokens
+    if "max_tokens" not in request.model_fields_set:
+        fitting = min(context or CACHED_TOKENS, CACHED_TOKENS // rows) - length
+        wanted = default_max_tokens(constraint, request.min_tokens, chat)
+        most = max(min(wanted, fitting), request.min_tokens, 1)
+    if context and length + most > context:
+        advice = f"max_tokens can be at most {context - length}" if context > length else "shorten the prompt"
+        sizes = f"the prompt ({prompt_tokens} tokens){', the suffix' * bool(suffix)} and max_tokens ({most})"
+        param = "max_tokens" if most >= context else "prompt"
+        raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
+    limits.check(
+        rows * (length + most), CACHED_TOKENS, f"tokens held at once: {by} × (prompt + max_tokens)", by
+    )
+    return request.model_copy(update={"max_tokens": most})
+
+
 def default_max_tokens(constraint: Constraint, min_tokens: int, chat: bool) -> int:
-    least, limits = _least(constraint), list[float]()
+    least, bounds = _least(constraint), list[float]()
     for part in conjuncts(constraint):
         if (length := part.hints().length) and length.max is not None:
-            limits.append(length.max * _AMPLE_TOKENS[part.json_field.name] + _SPARE)
-    limit = min(limits, default=_UNBINDING + 1)
+            bounds.append(length.max * _AMPLE_TOKENS[part.json_field.name] + _SPARE)
+    limit = min(bounds, default=_UNBINDING + 1)
     if limit > _UNBINDING:
         keywords = any(part.hints().literal for part in conjuncts(constraint))
         limit = _REPLY if chat else _WITH_KEYWORDS if least > _SPARE or keywords else _CONTINUATION

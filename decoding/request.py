@@ -13,7 +13,7 @@ Mode = Literal["sample", "greedy", "beam", "smc"]
 Combine = Literal["bayes", "geometric"]
 
 DEFAULT_MODEL = "gpt2"
-MAX_ROWS, MAX_STOPS = 256, 16
+MAX_ROWS, MAX_STOPS, MAX_TOP_LOGPROBS = 256, 16, 20
 _DRAWING = ("temperature", "top_p", "top_k", "seed")
 _MODE_OF = {"beams": ("beam",), "particles": ("smc",), **dict.fromkeys(_DRAWING, ("sample", "smc"))}
 _COMBINE_OF = {"strength": ("bayes",), "weight": ("geometric",)}
@@ -57,6 +57,8 @@ class Request(Decoding):
     prompt: str = ""
     chat: bool = False
     explain: bool = False
+    suffix: str = ""
+    logprobs: int | None = Field(None, ge=0, le=MAX_TOP_LOGPROBS)
 
 
 def read_request(body: object) -> Request:
@@ -64,6 +66,7 @@ def read_request(body: object) -> Request:
     refuse_stray_constraints(body)
     request = Request.read(body)
     check_text(request.prompt, "prompt")
+    check_text(request.suffix, "suffix")
     given = {name: getattr(request, name) for name in request.model_fields_set} | {"stop": request.stops}
     if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
         del given["temperature"]
@@ -86,7 +89,8 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     """Fills in from a model's defaults what `read_request` left open."""
     given = {name: getattr(request, name) for name in request.model_fields_set}
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
-    if request.stream or given.keys() & set(_DRAWING):  # beams would send nothing until the end
+    streams = request.stream and shared.get("decoding") != "greedy"  # beams would send nothing until the end
+    if streams or given.keys() & set(_DRAWING):
         given.setdefault("decoding", "smc" if "smc" in (*defaults, shared.get("decoding")) else "sample")
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
     unset = {name: value for name, value in (shared | for_mode).items() if name not in given}
@@ -124,10 +128,9 @@ def in_effect(request: Request) -> dict[str, Any]:
         if not {request.decoding, request.combine} & set(modes)
     }
     # Left out at these values, so that a run stored before the fields existed has the same settings.
-    unread |= {
-        name for name, old in (("tell", None), ("finish", "anywhere")) if getattr(request, name) == old
-    }
-    return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream"})
+    older = {"tell": None, "finish": "anywhere", "suffix": ""}
+    unread |= {name for name, old in older.items() if getattr(request, name) == old}
+    return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream", "logprobs"})
 
 
 def refuse_stray_constraints(body: object) -> None:

@@ -19,6 +19,18 @@ class TokenExplanation:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    token: str  # empty for an end token
+    logprob: float  # under the unguided model
+    bytes: list[int]  # a token may hold part of a character
+
+
+@dataclass(frozen=True)
+class TokenLogprob(Alternative):
+    top_logprobs: list[Alternative]
+
+
+@dataclass(frozen=True)
 class Choice:
     text: str
     finish_reason: Literal["stop", "length"]
@@ -29,6 +41,7 @@ class Choice:
     forcing: float = 0.0  # Σ log q(token) − log p_lm(token), with q the guided distribution
     parsed: Any = None  # with `json_schema`: the value
     pieces: list[str] | None = None  # with `sequence`: each piece's text
+    logprobs: list[TokenLogprob] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,13 +77,12 @@ class Response:
     usage: Usage
     timings: Timings
     told: str | None = None  # with `explain`: what the language model read of the constraint
+    probabilities: dict[str, float] | None = None  # with `choice`: by option, the likeliest first
 
     def to_json(self) -> dict[str, Any]:
         body = asdict(self)
         for choice in body["choices"]:
-            for name in ("explain", "parsed", "pieces"):
-                if choice[name] is None:
+            for name in ("explain", "parsed", "pieces", "logprobs"):
+                if choice[name] is None and not (name == "parsed" and choice["text"].strip() == "null"):
                     del choice[name]
-        if self.told is None:
-            del body["told"]
-        return body
+        return {name: value for name, value in body.items() if value is not None}

@@ -6,6 +6,7 @@ from ..constraints.tree import Constraint, conjuncts
 from ..lm.chat import Message
 
 _LONGEST = 1_000  # characters; a longer description would crowd out the request
+_LONGEST_FORMAT = 8_000  # a model that does not know the fields or the options cannot choose well
 
 
 def description(constraint: Constraint) -> str:
@@ -17,7 +18,8 @@ def description(constraint: Constraint) -> str:
     if keywords:
         others.insert(0, "use " + _listed([said.removeprefix("use ") for said in keywords]))
     text = f"Your answer must {_listed(others)}." if others else ""
-    return text if len(text) <= _LONGEST else ""
+    formatted = any(part.hints().format for part in conjuncts(constraint))
+    return text if len(text) <= (_LONGEST_FORMAT if formatted else _LONGEST) else ""
 
 
 def told_prompt(prompt: str, constraint: Constraint) -> str:

@@ -25,11 +25,8 @@ class Layout:
         spans, sequences, slots, taken = [], [], [np.zeros(0, np.int64)], 0
         for group, end in zip(groups, ends, strict=True):
             (rows, length), start = group.table.shape, end - len(group.written)
-            if group.is_prompt:
-                sequences += [(taken, at + 1) for at in range(length)]
-            else:
-                sequences += [(taken + row * length, length) for row in range(rows)]
-            if not on_cpu or (group.is_prompt and length > _LONG_PROMPT):
+            sequences += [(taken + row * length, at + 1) for row in range(rows) for at in group.positions]
+            if not on_cpu or group.new > _LONG_PROMPT:
                 self.by_torch.append((group, slice(start, end)))
             else:
                 self.caches.append(group.cache)
@@ -74,10 +71,13 @@ def _attend_by_torch(
 ) -> torch.Tensor:
     cache[:, torch.from_numpy(group.written).to(cache.device)] = torch.stack([key, value], 2).transpose(0, 1)
     keys, values = cache[:, torch.from_numpy(group.table).to(cache.device)].permute(3, 1, 0, 2, 4)
-    # [rows, heads, new, size]
-    queries = query.transpose(0, 1)[None] if group.is_prompt else query[:, :, None]
+    rows, length = group.table.shape
+    queries = query.unflatten(0, (rows, group.new)).transpose(1, 2)  # [rows, heads, new, size]
+    mask = None  # torch's own causal mask starts at the first key, so it suits only a whole prompt
+    if 1 < group.new < length:
+        mask = query.new_ones(group.new, length, dtype=torch.bool).tril(length - group.new)
     result = scaled_dot_product_attention(
-        queries, keys, values, is_causal=group.is_prompt, scale=scale, enable_gqa=True
+        queries, keys, values, mask, is_causal=group.new == length, scale=scale, enable_gqa=True
     )
     return result.transpose(1, 2).flatten(0, 1)
 

@@ -38,12 +38,17 @@ class KVCache:
 
 @dataclass(frozen=True)
 class Slots:
-    """One sequence group's part of a pass: a whole prompt, or one more token for each row."""
+    """One sequence group's part of a pass: a whole prompt, or as many `new` tokens for each row."""
 
     cache: KVCache
     table: np.ndarray  # [rows, length], the new tokens included
-    is_prompt: bool
+    new: int
 
     @property
     def written(self) -> np.ndarray:
-        return self.table[0] if self.is_prompt else self.table[:, -1]
+        return self.table[:, -self.new :].ravel()
+
+    @property
+    def positions(self) -> range:
+        """Of each row's new tokens."""
+        return range(self.table.shape[1] - self.new, self.table.shape[1])

@@ -11,6 +11,8 @@ from transformers import PreTrainedModel
 from .attention import Layout
 from .kv_cache import KVCache, Slots
 
+Rows = Sequence[Sequence[int]]
+
 
 class SequenceGroup(Protocol):
     """It begins with one row, the prompt."""
@@ -20,8 +22,14 @@ class SequenceGroup(Protocol):
         """[rows, V]"""
         ...
 
-    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
-        """The new row i is the old row `parents[i]` followed by `tokens[i]`."""
+    def advance(self, parents: Sequence[int], tokens: Sequence[int], ahead: Rows = ()) -> None:
+        """The new row i is the old row `parents[i]` followed by `tokens[i]`.
+
+        `ahead[i]` guesses the tokens after that. It changes no result, and a right guess saves a pass.
+        """
+
+    def rewind(self) -> None:
+        """Back to the prompt's one row. It has no logits until it advances."""
 
 
 class BatchedGroup:
@@ -29,35 +37,53 @@ class BatchedGroup:
 
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
         self.network, self.waiting, cache = network, list(prompt), KVCache()
-        self.slots = Slots(cache, cache.free_slots(np.zeros(0, int), len(prompt))[None], is_prompt=True)
-        self._logits = np.zeros((0, 0), np.float32)
+        self._prompt = cache.free_slots(np.zeros(0, int), len(prompt))[None]
+        self.slots = Slots(cache, self._prompt, len(prompt))
+        self.ahead = np.zeros((1, 0), int)  # [rows, guesses], whose slots end each row's table
+        self._logits = np.zeros((0, 1, 0), np.float32)  # [rows, 1 + guesses, V]
 
     @property
     def logits(self) -> np.ndarray:
         forward([self])
-        return self._logits
+        return np.ascontiguousarray(self._logits[:, 0])
 
-    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+    def advance(self, parents: Sequence[int], tokens: Sequence[int], ahead: Rows = ()) -> None:
         forward([self])
-        cache, kept = self.slots.cache, self.slots.table[list(parents)]
-        self.slots = Slots(cache, np.column_stack([kept, cache.free_slots(kept, len(kept))]), is_prompt=False)
-        self.waiting = list(tokens)
+        cache, rows, guessed = self.slots.cache, list(parents), self.ahead.shape[1]
+        table = self.slots.table[rows]
+        if guessed and self.ahead[rows, 0].tolist() == list(tokens):
+            self.slots = Slots(cache, table, 0)
+            self.ahead, self._logits = self.ahead[rows, 1:], self._logits[rows, 1:]
+            return
+        count, kept = min(map(len, ahead), default=0), table[:, : table.shape[1] - guessed]
+        self.ahead = np.array([each[:count] for each in ahead], int).reshape(len(rows), count)
+        slots = cache.free_slots(kept, len(rows) * (1 + count)).reshape(len(rows), -1)
+        self.slots = Slots(cache, np.column_stack([kept, slots]), 1 + count)
+        self.waiting = np.column_stack([tokens, self.ahead]).ravel().tolist()
+
+    def rewind(self) -> None:
+        forward([self])
+        self.slots, self.ahead = Slots(self.slots.cache, self._prompt, 0), np.zeros((1, 0), int)
 
     def receive(self, logits: np.ndarray) -> None:
-        self._logits, self.waiting = logits, []
+        self._logits, self.waiting = logits.reshape(len(self.ahead), -1, logits.shape[1]), []
 
 
 class PlainGroup:
     """For any other architecture: the network's own KV cache, and a pass to itself."""
 
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
-        self._network, self._cache = network, None
+        self._network, self._prompt, self._cache = network, list(prompt), None
         trims = "logits_to_keep" in inspect.signature(network.forward).parameters
         self._options = {"logits_to_keep": 1} if trims else {}
-        self.logits = self._forward([list(prompt)])
+        self.rewind()
+
+    def rewind(self) -> None:
+        self._cache = None
+        self.logits = self._forward([self._prompt])
 
     @torch.inference_mode()
-    def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> None:
+    def advance(self, parents: Sequence[int], tokens: Sequence[int], ahead: Rows = ()) -> None:
         if self._cache is not None and list(parents) != list(range(len(self.logits))):
             self._cache.reorder_cache(torch.tensor(parents, device=self._network.device))
         self.logits = self._forward([[token] for token in tokens])
@@ -82,12 +108,12 @@ def forward(groups: Iterable[SequenceGroup]) -> None:
 
 @torch.inference_mode()
 def _forward(network: PreTrainedModel, groups: list[BatchedGroup]) -> None:
-    tokens, positions, lasts = list[int](), list[int](), list[int]()
+    tokens, positions, lasts, counts = list[int](), list[int](), list[int](), list[int]()
     for group in groups:
-        rows, length = group.slots.table.shape
         tokens += group.waiting
-        positions += range(length) if group.slots.is_prompt else [length - 1] * rows
-        lasts += range(len(tokens) - rows, len(tokens))
+        positions += [*group.slots.positions] * len(group.ahead)
+        counts.append(len(group.ahead) + group.ahead.size)  # all its tokens, or a prompt's last
+        lasts += range(len(tokens) - counts[-1], len(tokens))
     device = network.device
     on_cpu = device.type == "cpu" and network.dtype == torch.float32
     output = network(
@@ -97,6 +123,5 @@ def _forward(network: PreTrainedModel, groups: list[BatchedGroup]) -> None:
         use_cache=False,
         layout=Layout([group.slots for group in groups], on_cpu),
     )
-    rows = [len(group.slots.table) for group in groups]
-    for group, logits in zip(groups, output.logits[0].float().cpu().split(rows), strict=True):
+    for group, logits in zip(groups, output.logits[0].float().cpu().split(counts), strict=True):
         group.receive(logits.numpy())

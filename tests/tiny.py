@@ -86,13 +86,16 @@ class TinyModel:
 
 class _Run:
     def __init__(self, logits_of, rows):
-        self.logits_of, self.rows = logits_of, rows
+        self.logits_of, self.rows, self.start = logits_of, rows, rows
 
     @property
     def logits(self):
         return np.stack([self.logits_of(row) for row in self.rows]).astype(np.float32)
 
-    def advance(self, parents, tokens):
+    def rewind(self):
+        self.rows = self.start
+
+    def advance(self, parents, tokens, ahead=()):
         self.rows = [(*self.rows[parent], token) for parent, token in zip(parents, tokens, strict=True)]
 
 

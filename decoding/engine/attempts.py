@@ -1,20 +1,23 @@
 """Chooses the search, and spends effort only where it is needed: a forced text is written again."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...constraints.tree import Constraint, conjuncts
+from ..defaults import DRAWING, is_format
 from ..request import Mode, Request
 from ..search.base import Search, Watcher
 from ..search.beam import BeamSearch
 from ..search.expansion import Expander
 from ..search.greedy import DraftedGreedy
 from ..search.hypothesis import Hypothesis
+from ..search.infilling import Infilling
+from ..search.options import Options, OptionSearch
 from ..search.sampling import Sampling, generators
 from ..search.smc import Smc
+from ..search.speller import Speller
 
-DRAWING = {"temperature": 0.7, "top_k": 40}
 _PARTICLES, _STREAMED = (4, 12), (8,)  # where a request names none; four rows cost a CPU little more than one
-_MORE_BEAMS, _REPAIRING, _MOST_ROWS = 24, 32, 48
+_MORE_BEAMS, _REPAIRING, _INFILLS, _MOST_ROWS = 24, 32, 16, 48
 _SHORT = 64  # tokens; a longer text can step back to a sentence's end, and would be slow to write again
 _FORCED, _ROUGH = (
     5.0,
@@ -24,13 +27,19 @@ _A_TOKEN = 0.02  # nats more for each token, since a long text hides a push and 
 
 
 class Attempt(NamedTuple):
-    mode: Mode
+    mode: Mode | Literal["options", "infill"]
     rows: int
 
 
-def plan(request: Request, constraint: Constraint, chat: bool, own_mode: bool, fitting: int) -> list[Attempt]:
+def plan(
+    request: Request, constraint: Constraint, chat: bool, own_mode: bool, fitting: int, options: int
+) -> list[Attempt]:
     """`own_mode` says that the model's defaults chose the search. `fitting` rows fit in the KV cache."""
     mode, n, most = request.decoding, request.n, min(_MOST_ROWS, fitting)
+    if options:
+        return [Attempt("options", min(options, most))]
+    if request.suffix:
+        return [Attempt("infill", max(request.particles or min(_INFILLS, most), n))]
     first = Attempt(mode, request.beams if mode == "beam" else n * (request.particles or 1))
     if request.particles or not conjuncts(constraint):
         return [first]
@@ -39,7 +48,7 @@ def plan(request: Request, constraint: Constraint, chat: bool, own_mode: bool, f
         wanted = _PARTICLES if chat and not request.stream else _STREAMED
         counts = (max(min(count, most // n), 1) for count in wanted)
         return [Attempt(mode, n * count) for count in dict.fromkeys(counts)]
-    if mode == "sample" or request.finish == "anywhere" or n > 1 or request.stream:
+    if mode == "sample" or request.finish == "anywhere" or n > 1 or request.stream or is_format(constraint):
         return [first]
     wider = [Attempt(mode, _MORE_BEAMS)] if own_mode and mode == "beam" and first.rows < _MORE_BEAMS else []
     # The likeliest beginnings all lead to long sentences, so only sampling finds a short one.
@@ -49,9 +58,17 @@ def plan(request: Request, constraint: Constraint, chat: bool, own_mode: bool, f
 
 
 class Attempts:
-    def __init__(self, expander: Expander, planned: list[Attempt], wanted: int) -> None:
+    def __init__(
+        self,
+        expander: Expander,
+        planned: list[Attempt],
+        wanted: int,
+        speller: Speller,
+        options: Options | None,
+    ) -> None:
         """Beam search looks for `wanted` texts."""
         self._expander, self.left, self._wanted = expander, list(planned), wanted
+        self._speller, self._options = speller, options
         self._mode, self._rngs = expander.request.decoding, generators(expander.request)
         smc = expander.cost, _FORCED
         self._cost, self._limit = smc if self._mode == "smc" else (expander.roughness, _ROUGH)
@@ -61,6 +78,12 @@ class Attempts:
 
     def next(self, watch: Watcher | None) -> Search[Any]:
         expander, (mode, rows) = self._expander, self.left.pop(0)
+        if self._options:
+            return OptionSearch(self._options, expander.request, expander.start, rows)
+        if mode == "infill":
+            drawing = {} if self._mode in ("sample", "smc") else DRAWING | {"seed": 0}
+            sampler = expander.changed(decoding="sample", n=rows, **drawing)
+            return Infilling(sampler, self._speller, expander.request.n)
         if mode != self._mode:  # seeded, since the mode that was asked for always gives the same text
             expander = expander.changed(decoding=mode, seed=0, **DRAWING)
             self._rngs = generators(expander.request)

@@ -9,9 +9,10 @@ from typing import Generic, TypeVar
 from ...cpu.threads import sharing_cores
 from ...errors import ForewordError
 from ...lm.sequence_group import forward
+from ..budget import CACHED_TOKENS
 from ..response import Response
 from .compiling import CompileQueue
-from .generation import CACHED_TOKENS, Generation
+from .generation import Generation
 
 Tag = TypeVar("Tag")
 Body = TypeVar("Body")

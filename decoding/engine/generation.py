@@ -1,9 +1,9 @@
 """A generation: one request on its way from a constraint to checked text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from ...constraints import limits
 from ...constraints.automata.compile import compile_parts
 from ...constraints.parse import parse
 from ...constraints.tokens.horizon import Horizon
@@ -14,25 +14,25 @@ from ...guidance.compiled import CompiledConstraint
 from ...lm.chat import NEXT_TURNS, Message, transcript
 from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
-from ..budget import default_max_tokens
+from ..budget import CACHED_TOKENS, budgeted
+from ..defaults import defaults_for
 from ..model import Model
 from ..prompting import is_chat, prompted
 from ..request import MAX_STOPS, Request, settle
-from ..response import Response, Timings, Usage, timed
+from ..response import Choice, Response, Timings, Usage, timed
 from ..search.base import Search
 from ..search.beam import BeamSearch
 from ..search.endings import is_prose
 from ..search.expansion import Expander
 from ..search.hypothesis import Hypothesis
+from ..search.logprobs import Logprobs
+from ..search.options import Options, OptionSearch
 from ..search.preferences import Preferences
 from ..search.reranking import Reranking
-from .attempts import DRAWING, Attempts, plan
+from ..search.speller import Speller
+from .attempts import Attempt, Attempts, plan
 from .choices import checked_choice
 from .streaming import Listener, Streamer
-
-CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
-# Under the model's own. Small chat models talk more sense when they are cool.
-_CHAT_DEFAULTS = {"decoding": "smc", "smc": DRAWING | {"temperature": 0.5}, "sample": DRAWING}
 
 
 class Generation:
@@ -55,8 +55,11 @@ class Generation:
         if request.stream and not listener:
             raise InvalidRequest("only the service and `foreword generate --stream` can stream", "stream")
         chat = self._chat = is_chat(model, request, messages)
-        defaults = _CHAT_DEFAULTS | dict(model.defaults) if chat else model.defaults
-        self.model, self.request, self.timings = model, settle(request, defaults), Timings()
+        self.model, self.timings = model, Timings()
+        with timed(self.timings, "compile_ms"):
+            constraint = self._constraint = parse(request.constraints)
+            listed = max((len(part.options("")) for part in conjuncts(constraint)), default=0)
+        self.request = settle(request, defaults_for(model, request, constraint, chat, bool(listed)))
         self.response: Response | None = None
         self._beam = self.request.decoding == "beam"
         self._listener, self._asked = listener if request.stream else None, messages or request.prompt
@@ -64,16 +67,11 @@ class Generation:
         if messages and not chat:
             self.request = self.request.model_copy(update={"stop": [*request.stops, *NEXT_TURNS][:MAX_STOPS]})
         with timed(self.timings, "compile_ms"):
-            self._constraint = parse(request.constraints)
             self._prompt = prompted(model, self.request, self._constraint, messages)
         self.prompt_tokens, self.table_bytes = len(self._prompt.read), 0
-        self.rows = self.request.beams if self._beam else self.request.n * (self.request.particles or 1)
-        if "max_tokens" not in self.request.model_fields_set:
-            self._choose_max_tokens(chat)
-        self._check_size()
-        length = self.prompt_tokens + self.request.max_tokens
-        own_mode = not (request.model_fields_set & {"decoding", "beams"} or model.reranker)
-        self._plan = plan(self.request, self._constraint, chat, own_mode, CACHED_TOKENS // length)
+        self.request = budgeted(self.request, constraint, chat, self.prompt_tokens, model.lm.context)
+        self._own_mode = not (request.model_fields_set & {"decoding", "beams"} or model.reranker)
+        self._plan, self._probabilities = self._planned(listed), None
         self.rows, self.searching = self._plan[0].rows, False
 
     @property
@@ -107,7 +105,13 @@ class Generation:
             state = ConstraintState.of(compiled, prompt.tokens)
             self._expander = Expander(request, prompt.tokens, state, preferences)
             self._constraint_logprob = self._expander.constraint_logprob()
-        self._attempts = Attempts(self._expander, self._plan, self.rows if self.model.reranker else request.n)
+            speller, options = Speller(self.model.lm, prompt.healing, request.suffix), None
+            if self._plan[0].mode == "options":
+                options = Options(constraint, prompt.text, speller, request)
+                if not options.fitting.any():  # only an unusual spelling has a number of tokens that will do
+                    options, self._plan = None, self._planned(0)
+        wanted = self.rows if self.model.reranker else request.n
+        self._attempts = Attempts(self._expander, self._plan, wanted, speller, options)
 
     def begin(self) -> None:
         request, expander = self.request, self._expander
@@ -122,7 +126,9 @@ class Generation:
             chosen = self._search.choose(scores)
         if chosen:
             with timed(self.timings, "model_ms"):
-                self.sequences.advance(*chosen)
+                if chosen.rewind:
+                    self.sequences.rewind()
+                self.sequences.advance(chosen.parents, chosen.tokens, chosen.ahead)
         else:
             self._after(self._search)
 
@@ -134,6 +140,10 @@ class Generation:
     def _after(self, search: Search[Any]) -> None:
         """Beams may be reranked, and a forced text is tried again."""
         reranker, results = self.model.reranker, search.results
+        if isinstance(search, Logprobs):
+            return self._respond(results, search)
+        if isinstance(search, OptionSearch):
+            self._probabilities = search.probabilities
         if reranker and isinstance(search, BeamSearch) and len(results) > 1:
             keywords = keywords_of(self._constraint)
             self._search = Reranking(reranker, results, self._asked, self.request.chat, keywords)
@@ -143,37 +153,26 @@ class Generation:
         if self._attempts.left:
             self.rows, self.searching = self._attempts.left[0].rows, False
             del self.sequences  # which frees its slots
+        elif (top := self.request.logprobs) is not None:
+            self._start(Logprobs(self._attempts.best[: self.request.n], self._prompt.healing, self.rows, top))
         else:
             self._respond(self._attempts.best)
 
-    def _choose_max_tokens(self, chat: bool) -> None:
-        """As many as the constraint calls for, but no more than fit. Too few for the least are refused."""
-        request = self.request
-        fitting = min(self.model.lm.context or CACHED_TOKENS, CACHED_TOKENS // self.rows) - self.prompt_tokens
-        wanted = default_max_tokens(self._constraint, request.min_tokens, chat)
-        most = max(min(wanted, fitting), request.min_tokens, 1)
-        self.request = request.model_copy(update={"max_tokens": most})
+    def _planned(self, options: int) -> list[Attempt]:
+        fitting = CACHED_TOKENS // (self.prompt_tokens + self.request.max_tokens)
+        return plan(self.request, self._constraint, self._chat, self._own_mode, fitting, options)
 
-    def _respond(self, hypotheses: list[Hypothesis]) -> None:
-        choices = [
-            checked_choice(hypothesis, self._constraint, self._prompt.text, self.request.explain)
-            for hypothesis in hypotheses[: self.request.n]
-        ]
+    def _respond(self, hypotheses: list[Hypothesis], logprobs: Logprobs | None = None) -> None:
+        request, choices = self.request, list[Choice]()
+        for index, hypothesis in enumerate(hypotheses[: request.n]):
+            choice = checked_choice(hypothesis, self._constraint, self._prompt.text, request.explain)
+            its = logprobs.of(index) if logprobs else None if request.logprobs is None else []
+            choices.append(replace(choice, logprobs=its))
+            if self._listener and self._plan[0].mode in ("options", "infill") and choice.text:
+                self._listener(index, choice.text)  # which is known only now
         usage = Usage(self.prompt_tokens, sum(len(choice.token_ids) for choice in choices))
-        told = self._prompt.told if self.request.explain and self._prompt.told else None
+        told = self._prompt.told if request.explain and self._prompt.told else None
+        name, kind = self.model.name, self._compiled.kind
         self.response = Response(
-            self.model.name, self._compiled.kind, self._constraint_logprob, choices, usage, self.timings, told
+            name, kind, self._constraint_logprob, choices, usage, self.timings, told, self._probabilities
         )
-
-    def _check_size(self) -> None:
-        context, length, most = self.model.lm.context, self.prompt_tokens, self.request.max_tokens
-        if context and length + most > context:
-            advice = (
-                f"max_tokens can be at most {context - length}" if context > length else "shorten the prompt"
-            )
-            sizes = f"the prompt ({length} tokens) and max_tokens ({most})"
-            param = "max_tokens" if most >= context else "prompt"
-            raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
-        rows = "beams" if self._beam else "particles" if self.request.particles else "n"
-        what = f"tokens held at once: {rows} × (prompt + max_tokens)"
-        limits.check(self.rows * (length + most), CACHED_TOKENS, what, rows)

@@ -1,12 +1,13 @@
 """What the engine asks of a search in each step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from .hypothesis import Hypothesis
 
+AHEAD = 48  # the most tokens in a step that reads ahead
 Scores = TypeVar("Scores")
 Watcher = Callable[
     [int, bytes, bool], None
@@ -18,6 +19,8 @@ class Step(NamedTuple):
 
     parents: list[int]
     tokens: list[int]
+    ahead: Sequence[Sequence[int]] = ()  # by new row: the tokens that will probably follow
+    rewind: bool = False  # the only old row is the prompt's
 
 
 class Search(Protocol[Scores]):

@@ -70,12 +70,15 @@ class Endings:
         self._limits = [(unit, each.max) for unit, each in lengths if each and each.max is not None]
         self._prose, self._line = is_prose(constraint), prompt[-400:].rpartition("\n")[2]
         self.planned = request.finish == "sentence" and self._prose and request.max_tokens >= _SHORTEST
+        self._spares = self.planned
+        if request.suffix:  # the text runs on into it
+            self.planned = self._prose = False
         self._whole = self._left("", 0)
         self._last_stretch = min(_SENTENCE, self._whole[0] / 2)
 
     def room(self, hypothesis: Hypothesis) -> Room:
         ending, keywords = self._left(hypothesis.text if self._limits else "", len(hypothesis.taken))
-        margin = min(_REST * 1.5, self._whole[1] / 4) * self.planned  # to end the sentence in
+        margin = min(_REST * 1.5, self._whole[1] / 4) * self._spares  # to end the sentence in
         used = 1 - min(max(keywords - margin, 0) / max(self._whole[1] - margin, 1), 1)
         if self._request.finish == "anywhere":
             return Room(ending, Deadline(), used)

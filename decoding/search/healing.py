@@ -32,13 +32,7 @@ class Healing:
 
     def rest(self, token: int) -> list[int] | None:
         """Tokens that spell what `token` adds to the prompt, or None if there are none."""
-        text, tokens = self._vocabulary.spellings[token][self._size :], list[int]()
-        while text:
-            if not (firsts := self._sets.prefixes_of(text)):
-                return None
-            tokens.append(firsts[0])
-            text = text[len(self._vocabulary.spellings[firsts[0]]) :]
-        return tokens
+        return self._sets.longest_first(self._vocabulary.spellings[token][self._size :])
 
 
 _healing = lru_cache(maxsize=8)(Healing)

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ...guidance.combining import log_sum
 from ...lm.chat import Prompt
 from ...lm.language_model import HuggingFaceModel
 from ...lm.template import Template
 from .base import Step
 from .hypothesis import Hypothesis
+from .scoring import Scoring
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,8 @@ class Reranker:
     template: Template | None = None
 
 
-class Reranking:
-    """A search whose tokens are given: it reads each distinct prefix of the beams once, after `prompt`."""
+class Reranking(Scoring):
+    """The reranker reads the beams after `prompt`."""
 
     def __init__(
         self, reranker: Reranker, beams: list[Hypothesis], asked: Prompt, chat: bool, keywords: list[str]
@@ -34,24 +32,11 @@ class Reranking:
         if lm.context and len(prompt) + longest > lm.context:  # it may be a smaller model
             prompt = prompt[-max(lm.context - longest, 1) :]
             sequences = [tokens[: lm.context - len(prompt)] for tokens in sequences]
-        self.prompt, self.results, self._sequences = prompt, beams, sequences
-        self._totals, self._at = np.zeros(len(beams)), 0
-        self._rows: dict[tuple[int, ...], int] = {(): 0}  # by prefix
+        super().__init__(sequences, len(sequences))
+        self.prompt, self.results = prompt, beams
 
-    def score(self, logits: np.ndarray) -> np.ndarray:
-        """[beams]: the log-probability of each one's next token, or 0 past its end."""
-        norms, at, scores = [log_sum(row) for row in logits], self._at, np.zeros(len(self._sequences))
-        for index, tokens in enumerate(self._sequences):
-            if at < len(tokens):
-                scores[index] = logits[self._rows[tokens[:at]], tokens[at]] - norms[self._rows[tokens[:at]]]
-        return scores
-
-    def choose(self, scores: np.ndarray) -> Step | None:
-        self._totals, self._at = self._totals + scores, self._at + 1
-        longer = dict.fromkeys(tokens[: self._at] for tokens in self._sequences if self._at < len(tokens))
-        if not longer:
-            self.results = [self.results[index] for index in np.argsort(-self._totals, kind="stable")]
-            return None
-        step = Step([self._rows[prefix[:-1]] for prefix in longer], [prefix[-1] for prefix in longer])
-        self._rows = {prefix: row for row, prefix in enumerate(longer)}
+    def choose(self, scores: None) -> Step | None:
+        if not (step := super().choose(scores)):
+            order = sorted(range(len(self.results)), key=lambda index: -sum(self.logs[index]))
+            self.results = [self.results[index] for index in order]
         return step

@@ -76,9 +76,13 @@ class Sampling:
         self.results = [expander.start] * request.n
         self._rows = [list(range(request.n))]  # the texts at each of the model's rows; all begin at one
 
+    @property
+    def running(self) -> list[Hypothesis]:
+        """The text at each row."""
+        return [self.results[indices[0]] for indices in self._rows]
+
     def score(self, logits: np.ndarray) -> list[NextToken]:
-        rows = zip(self._rows, logits, strict=True)
-        return [NextToken(self._expander, self.results[indices[0]], its) for indices, its in rows]
+        return [NextToken(self._expander, *row) for row in zip(self.running, logits, strict=True)]
 
     def choose(self, scores: list[NextToken]) -> Step | None:
         running = list[tuple[int, int]]()

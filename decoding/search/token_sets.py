@@ -29,7 +29,8 @@ class TokenSets:
         # Scripts without spaces, and pieces of a character, join whatever the model thinks of them.
         self.joining_mask = mask(r"[-–—/_]|[^\s\p{L}\d]*[\p{Latin}\p{Greek}\p{Cyrillic}\d]")
         self.ids = {spelling: token for token, spelling in reversed(list(enumerate(vocabulary.spellings)))}
-        self._sorted = sorted(filter(None, self.ids))
+        self._sorted, self._spellings = sorted(filter(None, self.ids)), vocabulary.spellings
+        self._longest = max(map(len, self.ids))
 
     def starting_with(self, prefix: bytes) -> list[bytes]:
         return self._sorted[bisect_left(self._sorted, prefix) : bisect_left(self._sorted, prefix + b"\xff")]
@@ -37,6 +38,16 @@ class TokenSets:
     def prefixes_of(self, text: bytes) -> list[int]:
         """Longest first."""
         return [self.ids[text[:end]] for end in range(len(text), 0, -1) if text[:end] in self.ids]
+
+    def longest_first(self, text: bytes) -> list[int] | None:
+        """Tokens that spell `text`, each as long as it can be. None if it has no such spelling."""
+        tokens = list[int]()
+        while text:
+            if not (firsts := self.prefixes_of(text[: self._longest])):
+                return None
+            tokens.append(firsts[0])
+            text = text[len(self._spellings[firsts[0]]) :]
+        return tokens
 
 
 token_sets = lru_cache(maxsize=4)(TokenSets)
