@@ -1,11 +1,8 @@
 """The decoding defaults that a request falls back on."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from ..constraints.tree import Constraint, conjuncts
 from .model import Model
-from .request import Request
+from .request import Request, settle
 
 DRAWING = {"temperature": 0.7, "top_k": 40}
 # Under the model's own. Small chat models talk more sense when they are cool.
@@ -18,13 +15,14 @@ def is_format(constraint: Constraint) -> bool:
     return bool(hints) and all(each.format and not each.prose for each in hints)
 
 
-def defaults_for(
+def with_defaults(
     model: Model, request: Request, constraint: Constraint, chat: bool, listed: bool
-) -> Mapping[str, Any]:
+) -> Request:
     """`listed` says that the text is one of a constraint's options."""
     if not listed and not is_format(constraint):
-        return _CHAT | dict(model.defaults) if chat else model.defaults
+        return settle(request, _CHAT | dict(model.defaults) if chat else model.defaults)
     # The model's own are for prose: beams prefer empty values, and a penalty on repeats stops it copying.
-    drawn = request.model_fields_set & {"temperature", "top_p", "top_k", "seed"} or request.n > 1
-    mode = {} if "decoding" in request.model_fields_set else {"decoding": "sample" if drawn else "greedy"}
-    return mode if listed else mode | {"sample": DRAWING, "smc": DRAWING}
+    if "decoding" not in (given := request.model_fields_set):
+        drawn = given & {"temperature", "top_p", "top_k", "seed"} or request.n > 1
+        request = request.model_copy(update={"decoding": "sample" if drawn else "greedy"})
+    return settle(request, {} if listed else {"sample": DRAWING, "smc": DRAWING})

@@ -89,8 +89,7 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     """Fills in from a model's defaults what `read_request` left open."""
     given = {name: getattr(request, name) for name in request.model_fields_set}
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
-    streams = request.stream and shared.get("decoding") != "greedy"  # beams would send nothing until the end
-    if streams or given.keys() & set(_DRAWING):
+    if request.stream or given.keys() & set(_DRAWING):  # beams would send nothing until the end
         given.setdefault("decoding", "smc" if "smc" in (*defaults, shared.get("decoding")) else "sample")
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
     unset = {name: value for name, value in (shared | for_mode).items() if name not in given}

@@ -1,62 +1,117 @@
 """Answers in OpenAI's protocol. `matches` is the one addition to its replies."""
 
 import time
-from collections import defaultdict
 from dataclasses import asdict
+from itertools import accumulate
 
-from ...decoding import Choice
+from ...decoding import Choice, Response
 from ...errors import ForewordError
 from .engine import Engine
 from .exchange import Call
 from .openai_requests import ParsedRequest
 
+Json = dict[str, object]
 
-async def answer(engine: Engine, parsed: ParsedRequest, call: Call) -> dict[str, object] | None:
-    first, chat, sent = parsed.requests[0], bool(parsed.messages), defaultdict[int, int](int)  # characters
-    head = {
-        "id": f"{'chatcmpl' if chat else 'cmpl'}-{call.record.id}",
-        "object": "chat.completion" + ".chunk" * first.stream if chat else "text_completion",
-        "created": int(time.time()),
-        "model": engine.model if first.model is None else first.model,
-    }
 
-    async def send(index: int, text: str, ended: Choice | None = None) -> None:
-        role = {} if index in sent else {"role": "assistant"}
-        sent[index] += len(text)
-        choice = _choice(index, {"delta": role | {"content": text}} if chat else {"text": text}, ended)
-        await call.events.send(
-            head | {"choices": [choice]} | ({"usage": None} if parsed.include_usage else {})
-        )
-
+async def answer(engine: Engine, parsed: ParsedRequest, call: Call) -> Json | None:
+    reply = _Reply(engine, parsed, call)
     try:
-        responses = await engine.write(parsed.requests, send, parsed.messages)
+        responses = await reply.write()
     except ForewordError as error:
-        error.param = parsed.names.get(error.param or "", error.param)
+        param = error.param or ""
+        for own, theirs in reply.names.items():
+            error.param = theirs + param.removeprefix(own) if param.startswith(own) else error.param
         raise
-    call.record.count(responses)
     usage = {name: call.record.details[name] for name in ("prompt_tokens", "completion_tokens")}
     usage["total_tokens"] = sum(usage.values())
     choices = [
-        (place * first.n + index, choice)
+        (place * parsed.requests[0].n + index, choice)
         for place, response in enumerate(responses)
         for index, choice in enumerate(response.choices)
     ]
-    if not first.stream:
-        whole = [_choice(index, _whole(choice.text, chat), choice) for index, choice in choices]
-        return head | {"choices": whole, "usage": usage}
+    if not parsed.requests[0].stream:
+        return reply.head | {"choices": [reply.whole(*pair) for pair in choices], "usage": usage}
     for index, choice in choices:
-        if rest := choice.text[sent.get(index, 0) :]:  # all of it, after beam search
-            await send(index, rest)
-        await send(index, "", choice)
+        if rest := choice.text[reply.sent.get(index, 0) :]:  # all of it, after beam search
+            await reply.send(index, rest)
+        await reply.send(index, "", choice)
     if parsed.include_usage:
-        await call.events.send(head | {"choices": [], "usage": usage})
+        await call.events.send(reply.head | {"choices": [], "usage": usage})
     return None
 
 
-def _whole(text: str, chat: bool) -> dict[str, object]:
-    return {"message": {"role": "assistant", "content": text, "refusal": None}} if chat else {"text": text}
+class _Reply:
+    def __init__(self, engine: Engine, parsed: ParsedRequest, call: Call) -> None:
+        self._engine, self._parsed, self._call = engine, parsed, call
+        first, self._chat, self._tool = parsed.requests[0], bool(parsed.messages), None
+        self.names, self.sent = dict(parsed.names), dict[int, int]()  # characters, by a choice's index
+        self.head: Json = {
+            "id": f"{'chatcmpl' if self._chat else 'cmpl'}-{call.record.id}",
+            "object": "chat.completion" + ".chunk" * first.stream if self._chat else "text_completion",
+            "created": int(time.time()),
+            "model": engine.model if first.model is None else first.model,
+        }
 
+    async def write(self) -> list[Response]:
+        """One response for each prompt."""
+        requests, messages, tools = self._parsed.requests, self._parsed.messages, self._parsed.tools
+        picks = list[Response]()
+        if tools and tools.required and len(tools.offered) == 1:
+            [self._tool] = tools.offered
+        elif tools:
+            picks = await self._engine.write([tools.picking(requests[0])], self.send, tools.told(messages))
+            self._tool = tools.picked(picks[0])
+        if tools and self._tool:
+            request, begun = tools.calling(self._tool, requests[0])
+            requests, messages = [request], [*tools.told(messages), begun]
+            self.names["constraints.json_schema"] = tools.offered[self._tool].path
+        responses = await self._engine.write(requests, self.send, messages)
+        self._call.record.count(picks + responses)
+        return responses
 
-def _choice(index: int, content: dict[str, object], ended: Choice | None) -> dict[str, object]:
-    choice = {"index": index, **content, "logprobs": None, "finish_reason": ended and ended.finish_reason}
-    return {**choice, "matches": [asdict(match) for match in ended.matches]} if ended else choice
+    async def send(self, index: int, text: str, ended: Choice | None = None) -> None:
+        opens = index not in self.sent
+        self.sent[index] = self.sent.get(index, 0) + len(text)
+        delta: Json = {"role": "assistant", "content": text} if opens else {"content": text}
+        if self._tool:
+            piece = self._tool_call(index, text) if opens else {"function": {"arguments": text}}
+            delta |= {"content": None, "tool_calls": [{"index": 0, **piece}]}
+        choice = self._choice(index, {"delta": delta} if self._chat else {"text": text}, ended)
+        usage = {"usage": None} if self._parsed.include_usage else {}
+        await self._call.events.send(self.head | {"choices": [choice]} | usage)
+
+    def whole(self, index: int, choice: Choice) -> Json:
+        message: Json = {"role": "assistant", "content": choice.text, "refusal": None}
+        if self._tool:
+            message |= {"content": None, "tool_calls": [self._tool_call(index, choice.text)]}
+        return self._choice(index, {"message": message} if self._chat else {"text": choice.text}, choice)
+
+    def _tool_call(self, index: int, arguments: str) -> Json:
+        function = {"name": self._tool, "arguments": arguments.lstrip()}
+        return {"id": f"call_{self._call.record.id}_{index}", "type": "function", "function": function}
+
+    def _choice(self, index: int, content: Json, ended: Choice | None) -> Json:
+        if not ended:
+            return {"index": index, **content, "logprobs": None, "finish_reason": None}
+        return {
+            "index": index,
+            **content,
+            "logprobs": self._logprobs(index, ended),
+            "finish_reason": "tool_calls" if self._tool else ended.finish_reason,
+            "matches": [asdict(match) for match in ended.matches],
+        }
+
+    def _logprobs(self, index: int, choice: Choice) -> Json | None:
+        if (steps := choice.logprobs) is None:
+            return None
+        if self._chat:
+            return {"content": list(map(asdict, steps)), "refusal": None}
+        requests = self._parsed.requests
+        # Each byte but a continuation byte of UTF-8 begins a character.
+        sizes = (sum(byte >> 6 != 0b10 for byte in step.bytes) for step in steps)
+        return {
+            "tokens": [step.token for step in steps],
+            "token_logprobs": [step.logprob for step in steps],
+            "top_logprobs": [{it.token: it.logprob for it in (*step.top_logprobs, step)} for step in steps],
+            "text_offset": [*accumulate(sizes, initial=len(requests[index // requests[0].n].prompt))][:-1],
+        }

@@ -13,8 +13,8 @@ from ...training.augment.examples import LABELS, TaskName
 from ...utils.schemas import INTEGER, NULL, PHRASE, TEXT, Schema, array, either, read_by, record, ref
 from ..jobs.job import STATUSES
 from ..jobs.kinds import KINDS
+from . import openai_schemas
 from .checking import CheckRequest
-from .openai_requests import ChatMessage, ChatRequest, CompletionRequest, StreamOptions, TextPart
 from .predicting import MOST_INPUTS, Input, PredictRequest
 
 _TASK = {"enum": list(get_args(TaskName))}
@@ -35,6 +35,8 @@ _MEANINGS = {
     "stream": "Reply with server-sent events.",
     "chat": "Put the prompt in the model's chat template.",
     "explain": "Add each token's probabilities.",
+    "suffix": "Text that follows the completion, which leads into it. It is not returned.",
+    "logprobs": "Add each token's log-probability under the unguided model, and the likeliest in its place.",
 }
 _TRAINING_MEANINGS = {
     "name": "The new model's.",
@@ -52,7 +54,7 @@ _TRAINING_MEANINGS = {
 
 
 def components() -> dict[str, Schema]:
-    return _constraints() | _requests() | _replies() | _openai_replies() | _training() | _predicting()
+    return _constraints() | _requests() | _replies() | openai_schemas.replies() | _training() | _predicting()
 
 
 def _constraints() -> dict[str, Schema]:
@@ -67,15 +69,10 @@ def _constraints() -> dict[str, Schema]:
 
 def _requests() -> dict[str, Schema]:
     shared = {"constraints": ref("Constraints"), "stop": either(PHRASE, array(PHRASE, maxItems=MAX_STOPS))}
-    openai = shared | {"stream_options": read_by(StreamOptions, {})}
-    message = read_by(ChatMessage, {}, content=either(TEXT, array(read_by(TextPart, {}))))
     return {
         "Request": read_by(Request, _MEANINGS, **shared),
         "CheckRequest": read_by(CheckRequest, _MEANINGS, **shared),
-        "CompletionRequest": read_by(
-            CompletionRequest, _MEANINGS, **openai, prompt=either(TEXT, array(TEXT, minItems=1))
-        ),
-        "ChatRequest": read_by(ChatRequest, _MEANINGS, **openai, messages=array(message, minItems=1)),
+        **openai_schemas.requests(_MEANINGS, shared),
     }
 
 
@@ -97,37 +94,6 @@ def _replies() -> dict[str, Schema]:
             created=INTEGER,
             hmm_states=either(INTEGER, NULL),
         ),
-    }
-
-
-def _openai_replies() -> dict[str, Schema]:
-    usage = record(prompt_tokens=INTEGER, completion_tokens=INTEGER, total_tokens=INTEGER)
-
-    def reply(kind: str, streamed: bool, **content: Schema) -> Schema:
-        choice = record(
-            ("matches",) * streamed,
-            index=INTEGER,
-            **content,
-            logprobs=NULL,
-            finish_reason={"enum": ["stop", "length", *[None] * streamed]},
-            matches=array(ref("Match")),
-        )
-        return record(
-            ("usage",) * streamed,
-            id=TEXT,
-            object={"const": kind},
-            created=INTEGER,
-            model=TEXT,
-            choices=array(choice),
-            usage=either(usage, NULL) if streamed else usage,
-        )
-
-    said = {"role": {"const": "assistant"}, "content": TEXT}
-    return {
-        "Completion": reply("text_completion", False, text=TEXT),
-        "CompletionChunk": reply("text_completion", True, text=TEXT),
-        "Chat": reply("chat.completion", False, message=record((), **said, refusal=NULL)),
-        "ChatChunk": reply("chat.completion.chunk", True, delta=record(("role",), **said)),
     }
 
 

@@ -15,10 +15,10 @@ from ...lm.chat import NEXT_TURNS, Message, transcript
 from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
 from ..budget import CACHED_TOKENS, budgeted
-from ..defaults import defaults_for
+from ..defaults import with_defaults
 from ..model import Model
 from ..prompting import is_chat, prompted
-from ..request import MAX_STOPS, Request, settle
+from ..request import MAX_STOPS, Request
 from ..response import Choice, Response, Timings, Usage, timed
 from ..search.base import Search
 from ..search.beam import BeamSearch
@@ -59,7 +59,7 @@ class Generation:
         with timed(self.timings, "compile_ms"):
             constraint = self._constraint = parse(request.constraints)
             listed = max((len(part.options("")) for part in conjuncts(constraint)), default=0)
-        self.request = settle(request, defaults_for(model, request, constraint, chat, bool(listed)))
+        self.request = with_defaults(model, request, constraint, chat, bool(listed))
         self.response: Response | None = None
         self._beam = self.request.decoding == "beam"
         self._listener, self._asked = listener if request.stream else None, messages or request.prompt

@@ -69,10 +69,8 @@ class Endings:
         lengths = ((part.json_field.name, part.hints().length) for part in conjuncts(constraint))
         self._limits = [(unit, each.max) for unit, each in lengths if each and each.max is not None]
         self._prose, self._line = is_prose(constraint), prompt[-400:].rpartition("\n")[2]
-        self.planned = request.finish == "sentence" and self._prose and request.max_tokens >= _SHORTEST
-        self._spares = self.planned
-        if request.suffix:  # the text runs on into it
-            self.planned = self._prose = False
+        self._spares = request.finish == "sentence" and self._prose and request.max_tokens >= _SHORTEST
+        self.planned = self._spares and not request.suffix  # which the text runs on into
         self._whole = self._left("", 0)
         self._last_stretch = min(_SENTENCE, self._whole[0] / 2)
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...constraints.parse import parse
+from ...decoding.budget import CACHED_TOKENS
 from ...decoding.engine.batch import run_all
-from ...decoding.engine.generation import CACHED_TOKENS, Generation
+from ...decoding.engine.generation import Generation
 from ...decoding.model import Model
 from ...decoding.request import Request
 from ...decoding.telling import told_prompt

@@ -6,7 +6,7 @@ import openai
 import pytest
 import servers
 import tiny
-from foreword.app.service.openai_requests import ChatRequest, CompletionRequest
+from foreword.app.service.openai_fields import ChatRequest, CompletionRequest
 from foreword.decoding import Generator
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # OpenAI says so of /v1/completions
