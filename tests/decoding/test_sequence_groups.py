@@ -56,6 +56,33 @@ def test_runs_that_share_passes_equal_full_passes(kind, dtype, device):
             texts[run] = [[*rows[parent], token] for parent, token in zip(parents, tokens, strict=True)]
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("group", [BatchedGroup, PlainGroup])
+def test_guesses_and_rewinding_change_no_logits_and_right_guesses_save_passes(group, dtype):
+    plain, rng = random_network("llama").to(dtype), np.random.default_rng(0)
+    network, passes, right = copy.deepcopy(plain), [], 0
+    if group is BatchedGroup:
+        network.set_attn_implementation(attention.NAME)
+    network.register_forward_hook(lambda *_: passes.append(1))
+    run, rows, guesses = group(network, [5, 6, 7]), [[5, 6, 7]], [[]]
+    for step in range(40):
+        if step % 13 == 12:
+            run.rewind()
+            rows, guesses = [[5, 6, 7]], [[]]
+        parents = rng.integers(len(rows), size=rng.integers(1, 4)).tolist()
+        if all(guesses) and rng.random() < 0.7:
+            tokens, guesses = [guesses[at][0] for at in parents], [guesses[at][1:] for at in parents]
+            right += 1
+        else:
+            tokens = rng.integers(384, size=len(parents)).tolist()
+            guesses = [rng.integers(384, size=rng.integers(1, 5)).tolist() for _ in parents]
+            guesses = [each[: min(map(len, guesses))] for each in guesses]
+        run.advance(parents, tokens, guesses)
+        rows = [[*rows[parent], token] for parent, token in zip(parents, tokens, strict=True)]
+        np.testing.assert_allclose(run.logits, [logits_after(plain, row) for row in rows], atol=2e-4)
+    assert right > 10 and (group is PlainGroup or len(passes) == 41 - right)
+
+
 @pytest.mark.parametrize(("kind", "more"), [("llama", {}), ("mistral", {"sliding_window": 3})])
 def test_samples_hold_the_models_own_probabilities_and_states(kind, more, tiny_folder):
     plain, prompts = random_network(kind, **more), [[1, 5], [7], [9, 9, 9]]

@@ -15,14 +15,15 @@ async function run() {
   running?.abort();
   const mine = (running = new AbortController());
   clearError();
-  $("chances").hidden = $("curl").hidden = true;
+  $("chances").hidden = $("options").hidden = $("curl").hidden = true;
   $("stop").hidden = false;
   for (const id of ["guided", "plain"]) $(id).replaceChildren();
   say("Writing…");
   try {
     const [request, started] = [readRequest(), performance.now()];
     const guided = write("guided", { ...request, explain: true }, mine.signal).then(([response, matched]) => {
-      showChances(response, matched);
+      if (response.probabilities) showOptions(response.probabilities);
+      else if (response.guidance !== "mask") showChances(response, matched);
       $("results").scrollIntoView({ block: "nearest" });
       const seconds = ((performance.now() - started) / 1000).toFixed(1);
       return `${response.model} wrote ${response.usage.completion_tokens} tokens in ${seconds} s, with ${response.guidance} guidance.`;
@@ -42,9 +43,18 @@ async function run() {
   $("stop").hidden = true;
 }
 
+function showOptions(probabilities) {
+  const likeliest = Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, 10);
+  const row = ([option, p]) => html("tr", {}, html("td", {}, option), html("td", {}, `${(100 * p).toFixed(1)}%`));
+  $("probabilities").replaceChildren(...likeliest.map(row));
+  $("options").hidden = false;
+}
+
 async function write(id, request, signal) {
   const [prompt, draft] = [html("span", { class: "prompt" }, request.prompt ?? ""), html("span", { class: "unfinished" })];
-  $(id).replaceChildren(prompt, draft);
+  if (request.chat) prompt.append("\n\n");
+  const suffix = request.suffix ? [html("span", { class: "prompt" }, request.suffix)] : [];
+  $(id).replaceChildren(prompt, draft, ...suffix);
   const show = (piece) => {
     if (id === "guided" && !draft.hasChildNodes()) $("results").scrollIntoView({ block: "nearest" });
     draft.append(piece);
@@ -56,7 +66,7 @@ async function write(id, request, signal) {
   const matched = characters.map((_, at) => matches.some(({ start, end }) => start <= at && at < end));
   const starts = [...matched.keys()].filter((at) => matched[at] !== matched[at - 1]);
   const runs = starts.map((at, place) => html(matched[at] ? "mark" : "span", {}, characters.slice(at, starts[place + 1]).join("")));
-  $(id).replaceChildren(prompt, ...runs);
+  $(id).replaceChildren(prompt, ...runs, ...suffix);
   return [response, matched];
 }
 

@@ -115,9 +115,8 @@ def test_defaults_and_idle_settings_are_accepted(client):
 @pytest.mark.parametrize(
     ("ask", "fields", "param"),
     [
-        (complete, {"logprobs": 0}, "logprobs"),
+        (complete, {"logprobs": 21}, "logprobs"),
         (complete, {"echo": True}, "echo"),
-        (complete, {"suffix": "."}, "suffix"),
         (complete, {"best_of": 2}, "best_of"),
         (complete, {"prompt": [1, 2]}, "prompt"),
         (complete, {"prompt": ["a"] * 257}, "prompt"),
@@ -125,12 +124,14 @@ def test_defaults_and_idle_settings_are_accepted(client):
         (complete, {"extra_body": {"include": ["a"]}}, "include"),
         (chat, {"presence_penalty": 0.5}, "presence_penalty"),
         (chat, {"logit_bias": {"1": 2}}, "logit_bias"),
-        (chat, {"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
-        (chat, {"response_format": {"type": "json_object"}}, "response_format"),
+        (chat, {"top_logprobs": 2}, "top_logprobs"),
+        (chat, {"tools": [{"type": "custom"}]}, "tools[0].type"),
+        (chat, {"tool_choice": "required"}, "tool_choice"),
+        (chat, {"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         (chat, {"max_completion_tokens": 9}, "max_completion_tokens"),
         (chat, {"max_tokens": None, "max_completion_tokens": 2000}, "max_completion_tokens"),
         (chat, {"messages": []}, "messages"),
-        (chat, {"messages": [{"role": "tool", "content": "1"}]}, "messages[0].role"),
+        (chat, {"messages": [{"role": "tool", "content": "1"}]}, "messages[0].tool_call_id"),
         (
             chat,
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
