@@ -23,7 +23,7 @@ class Options:
     def __init__(self, constraint: Constraint, prompt: str, speller: Speller, request: Request) -> None:
         parts = conjuncts(constraint)
         place, completions = next((at, its) for at, part in enumerate(parts) if (its := part.options(prompt)))
-        if (rest := All(parts[:place] + parts[place + 1 :])).children():
+        if conjuncts(rest := All(parts[:place] + parts[place + 1 :])):
             completions = {name: it for name, it in completions.items() if check(it, rest, prompt).satisfied}
         self.names, self.texts = list(completions), [text.encode() for text in completions.values()]
         self.tokens = [speller.tokens(text) for text in self.texts]
