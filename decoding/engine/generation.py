@@ -97,15 +97,15 @@ class Generation:
         self.timings.add("tables_ms", compiled.table_seconds)
         self.table_bytes, self._compiled = compiled.guide.nbytes, compiled
         if compiled.guide.only_a_format and not request.model_fields_set & {"strength", "combine"}:
-            request = request.model_copy(update={"strength": 0.0})
+            request = request.model_copy(update={"combine": "bayes", "strength": 0.0})
         with timed(self.timings, "guidance_ms"):
             told = bool(prompt.told) and not self.model.template  # whose HMM was fitted to it
             chat = transcript(self._messages) if self._chat else None
-            preferences = Preferences(request, constraint, prompt.text, compiled, prompt.healing, told, chat)
+            speller, options = Speller(self.model.lm, prompt.healing, request.suffix), None
+            preferences = Preferences(request, constraint, prompt.text, compiled, speller, told, chat)
             state = ConstraintState.of(compiled, prompt.tokens)
             self._expander = Expander(request, prompt.tokens, state, preferences)
             self._constraint_logprob = self._expander.constraint_logprob()
-            speller, options = Speller(self.model.lm, prompt.healing, request.suffix), None
             if self._plan[0].mode == "options":
                 options = Options(constraint, prompt.text, speller, request)
                 if not options.fitting.any():  # only an unusual spelling has a number of tokens that will do

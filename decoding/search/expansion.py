@@ -5,6 +5,7 @@ import numpy as np
 from ...guidance import ConstraintState
 from ...guidance.combining import log_sum
 from ..request import Request
+from .base import AHEAD, Step
 from .candidates import Candidates, Scorer
 from .filler import dangles
 from .flaws import loops
@@ -53,6 +54,11 @@ class Expander:
     def roughness(self, finished: Hypothesis) -> float:
         """The same for beams, whose forcing mostly measures how rare the keywords are."""
         return self.flaws(finished) + sum(max(-step.log_lm - _SURPRISE, 0) for step in finished.taken[1:])
+
+    def step(self, parents: list[int], texts: list[Hypothesis]) -> Step:
+        """The model reads each text's last token, and with it any that a format forces next."""
+        ahead = [self.preferences.formats.forced(text)[: AHEAD // len(texts)] for text in texts]
+        return Step(parents, [text.last for text in texts], ahead)
 
     def rank(self, parent: Hypothesis, candidates: Candidates) -> np.ndarray:
         """The `score` that each candidate would give."""

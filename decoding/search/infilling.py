@@ -19,6 +19,7 @@ from .speller import Speller
 
 _CLOSED, _CUT_SHORT = -2.0, -15.0  # stand-ins for the first token's log-probability after a last token
 _COST, _FLUENCY = 0.3, 1.5  # weights on `Expander.cost`, and on the text's log-probability a token
+_A_TOKEN, _A_BREAK = 0.1, 3.0  # nats; a long text or a new paragraph can make any suffix fit
 
 
 class Infilling:
@@ -78,4 +79,5 @@ class Infilling:
     def _merit(self, text: Hypothesis, tokens: list[int], logs: list[float]) -> float:
         own = self._speller.before_suffix(text.spelled, tokens)
         fluency = sum(step.log_lm for step in text.taken) / max(len(text.taken), 1)
-        return sum(logs[own:]) - _COST * self._expander.cost(text) + _FLUENCY * fluency
+        length = _A_TOKEN * len(text.taken) + _A_BREAK * text.spelled.count(b"\n\n")
+        return sum(logs[own:]) - _COST * self._expander.cost(text) + _FLUENCY * fluency - length

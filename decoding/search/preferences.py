@@ -11,8 +11,10 @@ from ...guidance.state import Deadline
 from ..request import Request
 from .endings import Endings
 from .flaws import Flaws
+from .formats import Formats
 from .healing import Healing
 from .hypothesis import Hypothesis
+from .speller import Speller
 from .token_sets import token_sets
 from .whole_words import WholeWords
 
@@ -40,12 +42,13 @@ class Preferences:
         constraint: Constraint,
         prompt: str,
         compiled: CompiledConstraint,
-        healing: Healing | None = None,
+        speller: Speller,
         told: bool = False,
         chat: str | None = None,
     ) -> None:
         """`chat` is the conversation, without what the model is `told` of the constraint."""
-        self.endings, self.healing = Endings(request, constraint, prompt, compiled), healing
+        self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
+        self.formats = Formats(constraint, speller, request.max_tokens)
         self._words = WholeWords(compiled)
         self.flaws = Flaws(
             constraint if request.finish == "sentence" else All(),
@@ -79,7 +82,8 @@ class Preferences:
     def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
         """It restates `logits` [B, V] too."""
         rooms = [self.endings.room(each) for each in hypotheses]
-        bias = np.zeros_like(logits) if self.endings.planned or self._words.active else None
+        biased = self.endings.planned or self._words.active or self.formats.active
+        bias = np.zeros_like(logits) if biased else None
         for row, (hypothesis, room) in enumerate(zip(hypotheses, rooms, strict=True)):
             self.restate(hypothesis, logits[row])
             if bias is None or self.healing_of(hypothesis):
@@ -90,6 +94,8 @@ class Preferences:
                 self.endings.steer(hypothesis, room, logits[row], bias[row])
             if self._words.active:
                 self._words.penalise(hypothesis, logits[row], bias[row])
+            if self.formats.active:
+                self.formats.steer(hypothesis, bias[row])
         # The HMM knows nothing of what the model was told, so it is trusted only as the room runs out.
         # In the end it is trusted past Bayes' rule, or each keyword would wait for a better place.
         room, (first, last) = min(rooms), self._trust

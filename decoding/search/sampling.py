@@ -96,8 +96,7 @@ class Sampling:
             for index, text in enumerate(self.results):
                 self._watch(index, text.settled, bool(text.finish))
         self._rows = [[index] for _, index in running]
-        tokens = [self.results[index].last for _, index in running]
-        return Step([row for row, _ in running], tokens) if running else None
+        return self._expander.step([row for row, _ in running], self.running) if running else None
 
 
 def generators(request: Request) -> list[np.random.Generator]:

@@ -140,8 +140,7 @@ class Smc:
         self.results = [expander.start] * len(rngs)
 
     def score(self, logits: np.ndarray) -> dict[int, NextToken]:
-        texts = {each.row: each.hypothesis for population in self.populations for each in population.running}
-        return {row: NextToken(self._expander, text, logits[row]) for row, text in texts.items()}
+        return {row: NextToken(self._expander, text, logits[row]) for row, text in self._texts().items()}
 
     def choose(self, scores: dict[int, NextToken]) -> Step | None:
         rows: dict[tuple[int, int], int] = {}  # equal particles share one
@@ -159,4 +158,8 @@ class Smc:
                 self.results[index] = population.result()
                 if self._watch:
                     self._watch(index, self.results[index].spelled, True)
-        return Step([row for row, _ in rows], [token for _, token in rows]) if rows else None
+        texts = list(self._texts().values())  # rows are numbered in this order
+        return self._expander.step([row for row, _ in rows], texts) if rows else None
+
+    def _texts(self) -> dict[int, Hypothesis]:
+        return {each.row: each.hypothesis for population in self.populations for each in population.running}

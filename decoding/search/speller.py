@@ -13,6 +13,7 @@ class Speller:
 
     def __init__(self, lm: LanguageModel, healing: Healing | None, suffix: str) -> None:
         self._lm, self.vocabulary, self.suffix = lm, lm.vocabulary, suffix[:SUFFIX_READ].encode()
+        self.healing = healing
         self._healed = lm.vocabulary.spellings[healing.token] if healing else b""
 
     def tokens(self, text: bytes) -> list[int]:

@@ -23,6 +23,7 @@ class TokenSets:
         self.stops = np.flatnonzero(mask(r"""[\p{L}\d%)\]"”’']*[.?!。？！]["”’')\]]*\Z"""))
         self.closers = np.flatnonzero(mask(r"""["”)\]][.?!]?\Z"""))
         self.closing_quotes = np.flatnonzero(mask(r"""[.,?!]?["”]"""))
+        self.value_closers = np.flatnonzero(mask(r"""[.?!]?["\]}]"""))  # in JSON
         self.sentence_starts = np.flatnonzero(mask(r"""\s+\Z|\n| [\p{Lu}\d"“'‘(\[]"""))
         self.spaced = np.flatnonzero(mask(r"\s"))
         self.word_mask, self.capital_mask = mask(r" \p{L}"), mask(r" \p{Lu}")

@@ -1,0 +1,37 @@
+"""Preferences inside a format, such as JSON or a template, which dictates parts of the text."""
+
+import numpy as np
+
+from ...constraints.tree import Constraint, conjuncts
+from .base import AHEAD
+from .hypothesis import Hypothesis
+from .speller import Speller
+from .token_sets import token_sets
+
+_DICTATED, _CLOSING = 30.0, 6.0  # nats
+_RAMP = 16  # tokens over which the push to close grows
+
+
+class Formats:
+    def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
+        self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
+        self._speller, self._max_tokens = speller, max_tokens
+
+    def forced(self, hypothesis: Hypothesis) -> list[int]:
+        """The text that must come next, as the tokenizer spells it."""
+        text = hypothesis.state.forced() if self.active else b""
+        return self._speller.tokens(text)[:AHEAD] if text else []
+
+    def steer(self, hypothesis: Hypothesis, bias: np.ndarray) -> None:
+        """Adds to `bias` [V]."""
+        # A model that did not expect the forced text would spell it letter by letter, and misread it later.
+        # The last token is left to it, since a longer one may span the end of the forced text.
+        if len(forced := self.forced(hypothesis)) > 1:
+            bias -= np.float32(_DICTATED)
+            bias[forced[0]] = 0
+            return
+        # Closing early ends a string at a word's end, and leaves later values some room.
+        spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
+        if spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
+            closers = token_sets(self._speller.vocabulary).value_closers
+            bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))
