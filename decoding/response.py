@@ -71,7 +71,7 @@ def timed(timings: Timings, name: str) -> Iterator[None]:
 @dataclass(frozen=True)
 class Response:
     model: str
-    guidance: Literal["exact", "approximate"]
+    guidance: Literal["exact", "approximate", "mask"]
     constraint_logprob: float  # log p_hmm(α | prompt)
     choices: list[Choice]
     usage: Usage

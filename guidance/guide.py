@@ -11,12 +11,15 @@ from ..hmm.base import Hmm
 from ..hmm.sparse.hmm import SparseHmm
 from .combining import log_sum
 from .factors import choose_factors
+from .inner_keywords import InnerKeywords, Places
 from .pacing import MIN_KEYWORDS, Pace
 
 _NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
 # For a part with no table: log-odds against a token that leaves it unmet, and against each character
 # that it then lacks. The first stops "years" from being written in the hope of growing into "yearsago".
 _UNMET, _PER_CHARACTER = 6.0, 1.5
+_WINDOW = 16  # spare tokens within which the keywords beside a format are always due
+Kind = Literal["exact", "approximate", "mask"]
 
 
 class GuideState(NamedTuple):
@@ -24,13 +27,25 @@ class GuideState(NamedTuple):
 
     belief: np.ndarray  # [H]
     states: tuple[int, ...]  # one for each factor
+    places: tuple[Places, ...] = ()  # one for each format that holds keywords
 
 
 class Guide:
     def __init__(self, hmm: Hmm, byte_dfa: ByteAutomaton, horizon: Horizon) -> None:
         self.hmm, self.byte_dfa = hmm, byte_dfa
-        factors, exact = choose_factors(byte_dfa, horizon.max_tokens)
-        self.kind: Literal["exact", "approximate"] = "exact" if exact else "approximate"
+        formats = [byte_dfa.asked[index] for index in byte_dfa.formats]
+        self._inner = [
+            InnerKeywords((part.dfa, part.start), part.outline, byte_dfa.vocabulary, hmm)
+            for part in formats
+            if part.outline
+        ]
+        others = [part.source.role for part in byte_dfa.asked if part not in formats]
+        self._unguided = bool(formats) and set(others) <= {"ban"}  # so the HMM is never run
+        self._skipped = self._settled = 0
+        if set(others) <= {"keyword", "order", "ban"} and not all(p.source.hints().prose for p in formats):
+            horizon = self._shortened(horizon)
+        factors, exact = ([], False) if self._unguided else choose_factors(byte_dfa, horizon.max_tokens)
+        self.kind: Kind = "mask" if formats else "exact" if exact else "approximate"
         self._factors = sorted(factors, key=lambda factor: factor.unigram)
         self._automata = [factor.automaton for factor in self._factors]
         self._joint = any(factor.power < 0 for factor in factors)
@@ -45,6 +60,21 @@ class Guide:
             self._rough_next = unigram.log_next(unigram.initial[None])
         self._pace = None if exact else self._choose_pace(horizon)
 
+    def _shortened(self, horizon: Horizon) -> Horizon:
+        """A format may close its last free text at any time, so its keywords cannot wait for `max_tokens`.
+
+        The tables are read no later than the step `_settled`, until the real deadline comes nearer.
+        """
+        needed = sum(automaton.distance.item(automaton.start) for automaton in self.byte_dfa.automata)
+        if horizon.max_tokens <= 2 * (needed + _WINDOW):
+            return horizon
+        self._settled = needed + _WINDOW
+        self._skipped = horizon.max_tokens - 2 * self._settled
+        return Horizon(0, 2 * self._settled)
+
+    def _table_step(self, steps: int) -> int:
+        return max(min(steps, self._settled), steps - self._skipped)
+
     @property
     def only_a_format(self) -> bool:
         """Whether a pattern leaves few tokens at every step, and nothing else has to be worked in.
@@ -53,8 +83,8 @@ class Guide:
         """
         sources = [part.source for part in self.byte_dfa.asked if part.source.role != "ban"]
         patterns = all(source.role == "shape" and not source.hints().prose for source in sources)
-        narrow = patterns and not any(a.wide_states for a in self._automata)
-        return bool(sources) and (narrow or all(source.hints().format for source in sources))
+        narrow = bool(sources) and patterns and not any(a.wide_states for a in self._automata)
+        return (narrow or self._unguided) and not self._inner
 
     def _choose_pace(self, horizon: Horizon) -> Pace | None:
         """Only for a text that is free to run to `max_tokens`, with keywords free to come anywhere."""
@@ -76,21 +106,32 @@ class Guide:
         # The HMM knows single texts, so it reads only what follows the last special token.
         spellings = self.byte_dfa.vocabulary.spellings
         start = max((at + 1 for at, token in enumerate(prompt) if not spellings[token]), default=0)
-        return GuideState(
-            self.hmm.belief_after(prompt[start:]), tuple(automaton.start for automaton in self._automata)
-        )
+        belief = self.hmm.belief_after([] if self._unguided else prompt[start:])
+        states = tuple(automaton.start for automaton in self._automata)
+        return GuideState(belief, states, tuple(inner.start for inner in self._inner))
 
     def advance(self, guide_state: GuideState, token: int, reached: State) -> GuideState:
-        belief = self.hmm.advance(guide_state.belief[None], [token])[0]
-        return GuideState(belief, self.byte_dfa.follow(self._automata, guide_state.states, token, reached))
+        belief, states, places = guide_state
+        return GuideState(
+            belief if self._unguided else self.hmm.advance(belief[None], [token])[0],
+            self.byte_dfa.follow(self._automata, states, token, reached),
+            tuple(inner.after(at, token) for inner, at in zip(self._inner, places, strict=True)),
+        )
 
     def scores(
         self, guide_states: Sequence[GuideState], states: Sequence[State], steps: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
         beliefs = np.array([guide_state.belief for guide_state in guide_states])
-        log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
+        size, steps = len(self.byte_dfa.vocabulary), self._table_step(steps)
+        if self._unguided:
+            log_next = np.full((len(beliefs), size), -np.log(size), np.float32)
+        else:
+            log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
         log_met = np.zeros_like(log_next)
+        for row, guide_state in zip(log_met, guide_states, strict=True):
+            for inner, at in zip(self._inner, guide_state.places, strict=True):
+                row += inner.log_met(at)
         for index, factor in enumerate(self._factors):
             at = [guide_state.states[index] for guide_state in guide_states]
             term = self._log_joint(index, beliefs, at, steps)
@@ -108,7 +149,7 @@ class Guide:
 
     def can_shortlist(self, states: Sequence[State]) -> bool:
         """Whether one table decides."""
-        if not self._tables or len(self._factors) > 1 or self._pace:
+        if not self._tables or len(self._factors) > 1 or self._pace or self.byte_dfa.formats:
             return False
         return not any(self._too_early(self._automata[0].parts, state) for state in states)
 

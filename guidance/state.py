@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, SupportsInt
 import numpy as np
 
 from ..constraints import Constraint
-from ..constraints.automata.compile import compile_parts
+from ..constraints.fitting import compile_fitted
 from ..constraints.parse import parse
 from ..constraints.tokens.forced import forced_bytes
 from ..constraints.tokens.horizon import Horizon
@@ -80,8 +80,14 @@ class ConstraintState:
         if not 0 <= min_tokens <= max_tokens:
             raise InvalidRequest(f"must be from 0 to max_tokens ({max_tokens})", "min_tokens")
         tokens = _token_ids(prompt, vocabulary, "prompt")
-        parts = compile_parts(parse(constraints), prompt_text(vocabulary, tokens))
-        compiled = CompiledConstraint(parts, vocabulary, hmm, Horizon(min_tokens, max_tokens))
+        text, horizon = prompt_text(vocabulary, tokens), Horizon(min_tokens, max_tokens)
+        compiled = compile_fitted(
+            parse(constraints),
+            text,
+            vocabulary,
+            max_tokens,
+            lambda parts: CompiledConstraint(parts, vocabulary, hmm, horizon),
+        )
         return cls(compiled, [*cls.of(compiled, tokens).rows] * rows)
 
     def __len__(self) -> int:

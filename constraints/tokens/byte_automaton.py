@@ -28,22 +28,28 @@ class ByteAutomaton:
 
     def __init__(self, parts: list[Part], vocabulary: Vocabulary) -> None:
         self.asked, self.vocabulary = parts, vocabulary
-        automata = [lifted(part, index, vocabulary) for index, part in enumerate(parts)]
-        self.automata = [automaton for automaton in automata if automaton]
-        self.unlifted = [index for index, automaton in enumerate(automata) if not automaton]
+        hints = [part.source.hints() for part in parts]
+        self.formats = [index for index, each in enumerate(hints) if each.format]  # these need no token table
+        automata = {i: lifted(part, i, vocabulary) for i, part in enumerate(parts) if i not in self.formats}
+        self.automata = [automaton for automaton in automata.values() if automaton]
+        self.unlifted = [index for index, automaton in automata.items() if not automaton]
         self.product = product_of(self.automata)
+        # Characters are measure enough for bans and counts. Other shapes are measured by a token graph.
+        shapes = [i for i in self.unlifted if parts[i].source.role == "shape" and not hints[i].length]
+        self.large = self.formats + shapes
         # Taken one by one, counts of words and sentences each look possible after one has ruled out
         # the other. Their intersection adds nothing to the meaning, but shows a search the dead ends.
-        self.merged, implied = ([], None) if self.product and not self.unlifted else _intersected(parts)
+        measured = self.large or (self.product and not self.unlifted)
+        self.merged, implied = ([], None) if measured else _intersected(parts)
         self.parts = [*parts, implied] if implied else parts
-        self.by_character = self.unlifted + [len(parts)] * bool(implied)  # parts that have no token table
+        self.by_character = self.formats + self.unlifted + [len(parts)] * bool(implied)  # with no token table
         self.start = State(tuple(part.start for part in self.parts), b"")
         self._lookups = [part.dfa.table.item for part in self.parts]
         self._columns: dict[str, list[int]] = {}
         self._moves: dict[tuple[tuple[int, ...], str], tuple[int, ...]] = {}
         self._verdicts: dict[tuple[int, ...], tuple[bool, bool]] = {}
         self._rows: dict[tuple[int, int], np.ndarray] = {}
-        self._letters = {index: self._letters_for(self.parts[index]) for index in self.by_character}
+        self._letters: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def read(self, state: State, data: bytes) -> State | None:
         """None if the constraint is lost."""

@@ -1,9 +1,9 @@
 """Why there is no witness: `Unsatisfiable` where that can be proven, and `TooComplex` otherwise."""
 
 import itertools
+import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import NoReturn
 
 import regex
 
@@ -18,19 +18,17 @@ from .automaton import TokenAutomaton, lifted, product_of
 from .byte_automaton import ByteAutomaton
 from .horizon import Horizon, Reach
 from .vocabulary import Vocabulary
-from .witness import Search
 
 _FEW_PARTS = 8  # with more, the exact automaton is too large, and trying only costs time
 _LOOSEN = "; loosen or drop the tightest constraint"
-_ROOMY = 4_096  # tokens
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 
 
 def exact_automaton(byte_dfa: ByteAutomaton) -> TokenAutomaton | None:
     """The whole constraint over tokens, with every split character read exactly."""
-    if len(byte_dfa.parts) > _FEW_PARTS or byte_dfa.unlifted or not byte_dfa.product:
+    if len(byte_dfa.parts) > _FEW_PARTS or byte_dfa.unlifted or (byte_dfa.automata and not byte_dfa.product):
         return None
-    if not byte_dfa.vocabulary.partial.any():
+    if not byte_dfa.vocabulary.partial.any() and not byte_dfa.formats:
         return byte_dfa.product
     automata = [lifted(part, index, byte_dfa.vocabulary, EXACT) for index, part in enumerate(byte_dfa.parts)]
     found = [automaton for automaton in automata if automaton]
@@ -44,22 +42,23 @@ def refuse_conflicts(byte_dfa: ByteAutomaton) -> None:
         raise Unsatisfiable(f"no text meets {what}", conflict[0].path)
 
 
-def refuse(byte_dfa: ByteAutomaton, horizon: Horizon, exact: TokenAutomaton | None) -> NoReturn:
+def refusal(
+    byte_dfa: ByteAutomaton, horizon: Horizon, exact: TokenAutomaton | None, enough: int | None, fewest: float
+) -> TooComplex | Unsatisfiable:
+    """`enough` tokens are known to do, and no text has under `fewest`."""
     least, most = horizon.min_tokens, horizon.max_tokens
-    search = Search(byte_dfa, Horizon(least, most + _ROOMY), exact or byte_dfa.product)
-    witness = search.find(search.start, limits.SEARCH_WORK // 2 // search.work_per_step)
-    advice = "" if witness is None else f"; max_tokens of {len(witness)} would do"
+    advice = "" if enough is None else f"; max_tokens of {enough} would do"
+    if fewest == math.inf or (exact and exact.distance[exact.start] == FAR):
+        return Unsatisfiable("this model's tokens cannot spell any text that meets them", "constraints")
     if exact and _never(exact, horizon):
-        if exact.distance[exact.start] == FAR:
-            raise Unsatisfiable("this model's tokens cannot spell any text that meets them", "constraints")
-        if witness is None and exact.distance[exact.start] < least:
-            raise Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
-    elif _fewest_tokens(byte_dfa) <= most and not _a_part_is_too_long(byte_dfa, horizon):
+        if enough is None and exact.distance[exact.start] < least:
+            return Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
+    elif fewest <= most and _fewest_tokens(byte_dfa) <= most and not _a_part_is_too_long(byte_dfa, horizon):
         limit = f"the search for a text of at most {most} tokens ended within its limit of work"
-        raise TooComplex(
+        return TooComplex(
             f"{limit} ({limits.SEARCH_WORK:,}) with none found and no proof{advice or _LOOSEN}", "constraints"
         )
-    raise Unsatisfiable(
+    return Unsatisfiable(
         f"the constraints cannot be met in {most} token{'s' * (most != 1)}{advice}", "max_tokens"
     )
 

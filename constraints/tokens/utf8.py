@@ -61,6 +61,18 @@ class _Decoder:
 _usual_decoder = lru_cache(maxsize=16)(_Decoder)
 
 
+def decoder_for(alphabet: Alphabet, reading: int, usable: frozenset[int]) -> tuple[_Decoder, np.ndarray]:
+    """Also the alphabet's column for each of the decoder's."""
+    # Past ASCII most alphabets differ only in how they number their columns, so those are numbered anew.
+    first = np.searchsorted(alphabet.starts, 0x80, "right") - 1
+    starts, columns = np.maximum(alphabet.starts[first:], 0x80), alphabet.columns[reading, first:]
+    changes = np.append(True, columns[1:] != columns[:-1])
+    starts, columns = starts[changes], columns[changes]
+    numbers, firsts = distinct_rows(columns[:, None])
+    build = _usual_decoder if len(starts) <= _FEW else _Decoder
+    return build(tuple(starts.tolist()), tuple(numbers.tolist()), usable), columns[firsts]
+
+
 def with_bytes(
     table: np.ndarray, alphabet: Alphabet, reading: int, usable: frozenset[int], max_states: int
 ) -> np.ndarray | None:
@@ -69,18 +81,10 @@ def with_bytes(
     Bytes that are not `usable`, because no token holds them loose, lead nowhere.
     """
     states, width = table.shape
-    # Past ASCII most alphabets differ only in how they number their columns, so those are numbered anew.
-    first = np.searchsorted(alphabet.starts, 0x80, "right") - 1
-    starts, columns = np.maximum(alphabet.starts[first:], 0x80), alphabet.columns[reading, first:]
-    changes = np.append(True, columns[1:] != columns[:-1])
-    starts, columns = starts[changes], columns[changes]
-    numbers, firsts = distinct_rows(columns[:, None])
-    build = _usual_decoder if len(starts) <= _FEW else _Decoder
-    decoder = build(tuple(starts.tolist()), tuple(numbers.tolist()), usable)
-
+    decoder, columns = decoder_for(alphabet, reading, usable)
     # The last row, of the dead state, is for INVALID.
-    reached = np.zeros((len(firsts) + len(decoder.children) + 1, states), np.int32)
-    reached[: len(firsts)] = table[:, columns[firsts]].T
+    reached = np.zeros((len(columns) + len(decoder.children) + 1, states), np.int32)
+    reached[: len(columns)] = table[:, columns].T
     between = _states_between(reached, decoder.children, max_states - states)
     if len(between) == 0:
         return None

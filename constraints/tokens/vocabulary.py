@@ -67,6 +67,11 @@ class Vocabulary:
         return frozenset((self.units[(self.units >= RAW) & (self.units < 0xE000)] - RAW).tolist())
 
     @cached_property
+    def byte_tokens(self) -> dict[int, int]:
+        """For each byte that is a token by itself, that token."""
+        return {text[0]: token for token, text in enumerate(self.spellings) if len(text) == 1}
+
+    @cached_property
     def families(self) -> np.ndarray:
         """[V]: tokens by their first byte. A state treats most tokens of a family alike."""
         of_byte = np.array([0 if chr(b) == " " else 1 if chr(b).isalnum() else 2 for b in range(0x80)])

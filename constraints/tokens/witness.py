@@ -8,13 +8,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
+from ..automata import tables
 from ..automata.tables import FAR, distinct_pairs
 from .automaton import TokenAutomaton
 from .byte_automaton import ByteAutomaton, State
 from .horizon import Horizon, Reach
 
 _KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what follows: so keywords go first
+_UNMET = 2_048  # in a focused search; it outweighs any one keyword's distance
 _OVERHEAD = 20_000  # of one expansion, in table entries
 _ENTRIES_KEPT = 1 << 20
 
@@ -33,11 +36,21 @@ class Search:
 
     With one automaton for the whole constraint the distances are exact, and a walk straight down them
     seldom leaves anything to search. Otherwise each part gives its own distance, and they are added up.
+    That sum stalls on keywords that are spelled letter by letter, since a step towards one is a step away
+    from all the others. A `focused` search therefore goes for one keyword at a time.
     """
 
-    def __init__(self, byte_dfa: ByteAutomaton, horizon: Horizon, whole: TokenAutomaton | None) -> None:
-        self.byte_dfa, self.horizon = byte_dfa, horizon
-        self.automata = [whole] if whole else byte_dfa.automata
+    def __init__(
+        self,
+        byte_dfa: ByteAutomaton,
+        horizon: Horizon,
+        whole: TokenAutomaton | None,
+        only: tuple[list[TokenAutomaton], list[int]] | None = None,
+    ) -> None:
+        """`whole` joins the parts' automata. `only` names the automata and other parts to steer by."""
+        self.byte_dfa, self.horizon, self.whole = byte_dfa, horizon, whole
+        by_character = [index for index in byte_dfa.by_character if not whole or index not in whole.parts]
+        self.automata, self.by_character = only or ([whole] if whole else byte_dfa.automata, by_character)
         self.start = Position(0, byte_dfa.start, tuple(automaton.start for automaton in self.automata))
         self._reach = [Reach(automaton, horizon) for automaton in self.automata]
         roles = ["shape" if whole else byte_dfa.parts[a.parts[0]].source.role for a in self.automata]
@@ -45,6 +58,9 @@ class Search:
         self._weights = np.where(keyword, _KEYWORD_WEIGHT, 1).astype(np.int32)
         self._weights *= [bool(whole) or a.parts[0] not in byte_dfa.merged for a in self.automata] or 1
         self._written = keyword | np.array([role == "ending" for role in roles], bool)
+        self._keywords = np.flatnonzero(keyword)
+        sources = [byte_dfa.parts[self.automata[index].parts[0]].source for index in self._keywords]
+        self.focused = not all(text.isascii() for source in sources for text in source.texts)
 
         self.classes = byte_dfa.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
         firsts = np.zeros(1, np.int32)
@@ -55,9 +71,10 @@ class Search:
         plain = firsts[byte_dfa.vocabulary.writable[firsts] & ~byte_dfa.vocabulary.partial[firsts]]
         self._plain = plain[np.argsort(byte_dfa.vocabulary.lengths[plain], kind="stable")]
         self._rows: dict[tuple[int, int, int], np.ndarray] = {}  # of `distances`: most parts stay as they are
-        self.walks = bool(whole) and not byte_dfa.by_character
+        self._promising = LRUCache[tuple[int, ...], np.ndarray](64)  # beams are mostly in the same few states
+        self.walks = bool(whole) and not self.by_character
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
-        self.work_per_step += 4 * len(self.classes) * len(byte_dfa.by_character)
+        self.work_per_step += 4 * len(self.classes) * len(self.by_character)
 
     @cached_property
     def _examples(self) -> np.ndarray:
@@ -72,7 +89,7 @@ class Search:
         if len(self._rows) * len(self._firsts) > _ENTRIES_KEPT:
             self._rows.clear()
         result = np.empty((len(self.automata), len(self._firsts)), np.int32)
-        for index, (reach, state) in enumerate(zip(self._reach, position.hints, strict=True)):
+        for index, (reach, state) in enumerate(zip(self._reach, position.hints, strict=False)):
             key = index, state, reach.phase(steps)
             if key not in self._rows:
                 by_class = reach.distance(reach.automaton.table[state], key[2])
@@ -82,9 +99,31 @@ class Search:
             result[result > horizon.max_tokens - steps] = FAR
         return result
 
-    def estimate(self, distances: np.ndarray) -> np.ndarray:
-        """[classes]: tokens that the keywords and the ending need if they share none."""
-        return distances[self._written].sum(0)
+    def worth(self, position: Position, tokens: np.ndarray | slice) -> np.ndarray:
+        """Which of `tokens` may well have a witness."""
+        key = position.steps, *position.hints, *position.witness[:1]
+        if (worth := self._promising.get(key)) is None:
+            distances = self.distances(position)
+            # The tokens that the keywords and the ending need if they share none.
+            estimate, room = distances[self._written].sum(0), self.horizon.max_tokens - position.steps - 1
+            if position.witness:  # keywords may share tokens, and then the estimate runs high for every class
+                room = max(room, estimate[self.classes[position.witness[0]]])
+            worth = self._promising[key] = (distances < FAR).all(0) & (estimate <= room)
+        mask = worth.take(self.classes[tokens]) & self.byte_dfa.vocabulary.writable[tokens]
+        for index in self.by_character:
+            mask &= self.byte_dfa.characters_needed(index, position.state, tokens) < FAR
+        return mask
+
+    def alike(self, position: Position) -> np.ndarray:
+        """[V]: of tokens that split no character, those with the same number lead to the same state."""
+        numbers = self.classes.astype(np.int64)
+        for index in self.by_character:
+            targets = self.byte_dfa.targets(index, position.state)
+            numbers = np.unique(numbers << 32 | targets, return_inverse=True)[1]
+        return numbers
+
+    def shortcut(self, position: Position) -> tuple[int, ...] | None:
+        """A shortest witness, if that is quicker to find than an old one is to check."""
 
     def after(self, position: Position, token: int) -> Position | None:
         state = self.byte_dfa.after(position.state, token)
@@ -132,21 +171,49 @@ class Search:
 
     def _moves(self, position: Position) -> Iterator[tuple[int, int]]:
         """(cost, token), cheapest first."""
-        distances, byte_dfa = self.distances(position), self.byte_dfa
-        needs = [byte_dfa.characters_needed(index, position.state) for index in byte_dfa.by_character]
+        needs = [self.byte_dfa.characters_needed(index, position.state) for index in self.by_character]
         tokens = np.concatenate([self._examples, *(np.argsort(need, kind="stable")[:64] for need in needs)])
+        return self._varied(position, *self._ranked(position, tokens, [need[tokens] for need in needs]))
+
+    def _ranked(
+        self, position: Position, tokens: np.ndarray, needs: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The viable `tokens`, cheapest first, and their costs. `needs` are those of parts with no table."""
+        distances, vocabulary = self.distances(position), self.byte_dfa.vocabulary
         viable = (distances.max(0, initial=0) < FAR)[self.classes[tokens]]
-        costs = np.einsum("a,ac->c", self._weights, distances)[self.classes[tokens]]
+        costs = self._costs(position, distances)[self.classes[tokens]]
         for need in needs:
-            viable &= need[tokens] < FAR
-            costs += need[tokens]
-        partial = byte_dfa.vocabulary.partial[tokens]
+            viable &= need < FAR
+            costs += need
+        partial = vocabulary.partial[tokens]
         if viable.any() and not position.state.pending:  # there are countless ways to waste a split character
             viable &= ~partial | (costs == costs[viable].min())
         tokens, costs = tokens[viable], costs[viable]
         # Short tokens come first, since they spare `characters`.
-        order = np.lexsort((byte_dfa.vocabulary.lengths[tokens], partial[viable], costs))
-        return self._varied(position, tokens[order].astype(np.int32), costs[order])
+        order = np.lexsort((vocabulary.lengths[tokens], partial[viable], costs))
+        return tokens[order].astype(np.int32), costs[order]
+
+    def _costs(self, position: Position, distances: np.ndarray) -> np.ndarray:
+        """[classes]. A focused search counts the keywords that are unmet, and the way to the nearest."""
+        if not self.focused:
+            return np.einsum("a,ac->c", self._weights, distances)
+        keywords, weights = distances[self._keywords], self._weights.copy()
+        for row, index, met in zip(keywords, self._keywords, self._met, strict=True):
+            row[met[self.automata[index].table[position.hints[index]]].take(self._columns[index])] = 0
+        nearest, weights[self._keywords] = keywords.min(0, where=keywords > 0, initial=FAR) % FAR, 0
+        costs = _UNMET * np.count_nonzero(keywords, axis=0) + _KEYWORD_WEIGHT * nearest
+        return costs + np.einsum("a,ac->c", weights, distances)
+
+    @cached_property
+    def _met(self) -> list[np.ndarray]:
+        """[Q] for each keyword: whether it is met however the character goes on, whatever the distance."""
+        found = []
+        for automaton in (self.automata[index] for index in self._keywords):
+            accept = self.byte_dfa.parts[automaton.parts[0]].dfa.accept  # of the states between characters
+            table, unmet = automaton.table.copy(), np.zeros(len(automaton.table), np.bool_)
+            table[: len(accept)], unmet[1 : len(accept)] = 0, ~accept[1:]
+            found.append(tables.distances(table, unmet) == FAR)
+        return found
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
         """Skips tokens that would lead where earlier ones did."""
@@ -154,5 +221,5 @@ class Search:
         for token, cost in zip(map(int, tokens[:512]), map(int, costs), strict=False):
             key = cost, *(a.after(at, token) for a, at in zip(self.automata, position.hints, strict=True))
             tried[key] += 1
-            if tried[key] <= (4 if self.byte_dfa.by_character else 2):
+            if tried[key] <= (4 if self.by_character else 2):
                 yield cost, token

@@ -80,6 +80,8 @@ def test_token_tables_agree_with_reading_each_character():
     rng, words = random.Random(2), tiny.vocabulary([*tiny.ASCII, "é", "京 a", "’s", " é’"])
     for _ in range(100):
         byte_dfa = ByteAutomaton(compile_parts(parse(random_constraint(rng, PLAIN + AWKWARD)), ""), words)
+        if byte_dfa.formats:  # they have no token table
+            continue
         state, hint, table = byte_dfa.start, byte_dfa.product.start, byte_dfa.product
         for token in rng.choices(range(1, len(words)), k=12):
             state, hint = byte_dfa.after(state, token), table.after(hint, token)
