@@ -1,6 +1,7 @@
 """Fits a constraint to one request before it is compiled, so that its automata stay small."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TypeVar
 
@@ -19,10 +20,22 @@ def compile_fitted(
     max_tokens: int,
     finish: Callable[[list[Part]], Compiled],
 ) -> Compiled:
-    """`finish` finds a first text for the parts. Only the whole constraint can prove that there is none."""
+    """`finish` finds a first text for the parts, or raises `Unsatisfiable` or `TooComplex`."""
     characters, words = _longest_token(vocabulary)
     longest = Longest(characters * max_tokens, words * max_tokens)
-    whole = rewritten(constraint, lambda part: part.within(longest))
+    fitted = rewritten(constraint, lambda part: part.within(longest))
+    try:
+        return _narrow_first(fitted, prompt, finish)
+    except Unsatisfiable as refusal:
+        # It may name a `max_tokens` that would do, and there a dropped bound may bind.
+        if refusal.param == "max_tokens" and fitted != (whole := rewritten(constraint, lambda part: part)):
+            with suppress(TooComplex):
+                return _narrow_first(whole, prompt, finish)
+        raise
+
+
+def _narrow_first(whole: Constraint, prompt: str, finish: Callable[[list[Part]], Compiled]) -> Compiled:
+    """Only the whole constraint can prove that no text meets it."""
     narrow = rewritten(whole, lambda part: part.narrowed())
     if narrow == whole:
         return finish(compile_parts(whole, prompt))

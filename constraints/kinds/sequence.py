@@ -10,7 +10,7 @@ from ...errors import InvalidRequest
 from ...utils.fields import check_text
 from ...utils.schemas import TEXT, array, either, ref
 from .. import limits
-from ..checker import Completion, Match
+from ..checker import Completion, Match, is_word
 from ..literals import ample_tokens
 from ..parse import Scope
 from ..splitting import Splitter
@@ -128,8 +128,12 @@ class Sequence(Constraint):
         return Hints(prose=prose, format=True, tokens=tokens, outline=outline)
 
     def describe(self) -> str | None:
-        shown = "".join(it if isinstance(it, str) else f"[{described(it) or 'text'}]" for it in self.pieces)
-        return f"follow this template:\n{shown}"
+        """In plain words: shown the template itself, a small model copies its placeholders."""
+        holes = [(i, piece) for i, piece in enumerate(self.pieces) if not isinstance(piece, str)]
+        parts = [_in_words(hole, self.before(i).strip()) for i, hole in holes]
+        if not any(described(hole) for _, hole in holes):
+            return None
+        return f"have {len(parts)} parts: {', then '.join(parts)}" if parts[1:] else f"be {parts[0]}"
 
     @property
     def _literals(self) -> str:
@@ -149,3 +153,25 @@ def _is_prose(piece: Piece) -> bool:
 def _without_keywords(part: Constraint) -> Constraint:
     outline = All() if part.role in ("keyword", "order") else part.hints().outline
     return part if outline is None else outline
+
+
+def _in_words(hole: Constraint, label: str) -> str:
+    """Such as: "Tip:" and one sentence about sleep."""
+    lengths, topics, others = list[str](), list[str](), list[str]()
+    for part in conjuncts(hole):
+        if not (said := part.describe()):
+            continue
+        if part.hints().length:
+            lengths.append(said.removeprefix("be ").removesuffix(" long"))
+        elif part.role == "keyword":
+            topics.append(" or ".join(part.texts[:3]))
+        else:
+            others.append(said)
+    return "".join(
+        [
+            f'"{label}" and ' * is_word(label),
+            " of ".join(reversed(lengths)) or "some text",
+            f" about {' and '.join(topics)}" * bool(topics),
+            f" that must {' and '.join(others)}" * bool(others),
+        ]
+    )
