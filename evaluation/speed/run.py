@@ -21,13 +21,14 @@ from ...lm.language_model import HuggingFaceModel
 from ...lm.pretrained import choose_device, load_pretrained
 from ...store import store
 from ...utils.progress import Progress
-from . import requests, serving, sides, stall, step
+from ..schemas.baseline import INSTALL
+from . import requests, serving, sides, stall, step, structured
 from .targets import targets
 from .work import Keywords, Report, request
 
 FORMAT = 1
 _MISSING = {
-    "llguidance": "pip install 'foreword[bench]'",
+    "llguidance": INSTALL,
     "ctrlg": "put github.com/joshuacnf/Ctrl-G on PYTHONPATH",
 }
 
@@ -42,7 +43,8 @@ def run(
         raise InvalidRequest(f"its context of {lm.context} tokens is too short; pass --skip length", "model")
     keywords, flags = Keywords(lm.vocabulary), ["--model", name, "--device", str(device)]
     plain = cache(lambda: load_pretrained(stored, device)[0])
-    absent = {part: advice for part, advice in _MISSING.items() if part in parts and not find_spec(part)}
+    needed = parts | ({"llguidance"} if "json" in parts else set())
+    absent = {part: advice for part, advice in _MISSING.items() if part in needed and not find_spec(part)}
     sides.timed_request(generator, request(keywords.words[-3:], 8, beams=2))  # compiles the kernels
 
     def compare(report: Report) -> dict[str, Any]:
@@ -63,6 +65,7 @@ def run(
         "length": lambda report: requests.length(generator, keywords, report),
         "growth": lambda report: requests.growth(generator, keywords, rounds, report),
         "bans": lambda report: requests.bans(generator, keywords, rounds, report),
+        "json": lambda report: structured.measure(generator, lm, rounds, "llguidance" not in absent, report),
         "step": lambda report: step.measure(lm, plain(), report),
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
         "stall": lambda report: stall.measure(flags, keywords, lm.context, rounds, report),

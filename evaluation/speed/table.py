@@ -44,6 +44,12 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         yield _listed(
             report["bans"], bans="Bans", compile_ms="Compile", cached_compile_ms="Cached", token_ms="A token"
         )
+    if structured := report.get("json"):
+        yield "JSON requests, by greedy decoding:"
+        titles = {"schema": "Schema", "foreword_ms": "Foreword, ms", "foreword_tokens": "Tokens"}
+        if "ratio" in structured:
+            titles |= {"llguidance_ms": "llguidance, ms", "llguidance_tokens": "Tokens"}
+        yield _listed(structured["rows"], **titles)
     if step := report.get("step"):
         yield (
             f"A step reads {step['weights_mb']:.0f} MB of weights. "
