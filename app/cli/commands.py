@@ -16,6 +16,7 @@ from .eval_commands import evaluate
 from .experiment_commands import experiment
 from .generate_command import generate
 from .model_commands import models
+from .schema_command import schemas
 from .serve_command import serve
 from .training_commands import detoxify, distill, finetune
 from .worker_command import worker
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 for command in (generate, serve, worker, data, distill, finetune, detoxify, augment, predict, bench):
     app.command()(command)
+evaluate.command()(schemas)
 app.add_typer(models, name="models")
 app.add_typer(evaluate, name="eval")
 app.add_typer(experiment, name="experiment")
