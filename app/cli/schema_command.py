@@ -19,7 +19,8 @@ Their valid instances that the automaton takes: {valid_taken} of {valid}"""
 
 def schemas(
     data: Annotated[
-        Path, Option(help="JSON Lines with name and schema, or the JSON Schema Test Suite's schema and tests.")
+        Path,
+        Option(help="JSON Lines with name and schema, or the JSON Schema Test Suite's schema and tests."),
     ],
     model: Annotated[str, Option("--model", "-m", help="A name, a folder or a Hugging Face id.")] = "smollm2",
     limit: Annotated[
@@ -47,7 +48,9 @@ def schemas(
         else:
             settings = run.Run(store.find(model), limit, max_tokens, seed, choose_device(device))
             report = run.evaluate(records, digest, settings, out, progress)
-    print(json.dumps(report, indent=2) if as_json else _SUITE.format(**report) if is_suite else _table(report))
+    print(
+        json.dumps(report, indent=2) if as_json else _SUITE.format(**report) if is_suite else _table(report)
+    )
 
 
 def _table(report: dict[str, Any]) -> str:
@@ -56,7 +59,15 @@ def _table(report: dict[str, Any]) -> str:
         for side in filter(score.__contains__, _SIDES):
             valid = ("{valid} of {written}".format(**score[side][budget]) for budget in ("generous", "least"))
             time = score["compile_ms"] if side == "foreword" else None
-            rows.append([name, _SIDES[side], f"{score[side]['accepted']} of {score['schemas']}", *valid, str(time or "")])
+            rows.append(
+                [
+                    name,
+                    _SIDES[side],
+                    f"{score[side]['accepted']} of {score['schemas']}",
+                    *valid,
+                    str(time or ""),
+                ]
+            )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join(lines + [f"Not run: {side}; {advice}." for side, advice in report["not_run"].items()])

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import BaseModel
@@ -15,13 +16,12 @@ from .. import limits
 from ..checker import Completion
 from ..literals import spaced
 from ..parse import Scope, parse
-from ..tree import Constraint, Hints, JsonField, Started, conjuncts
+from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts
 
 if TYPE_CHECKING:  # `jsonschema` is slow to import, and most requests have no use for it
     from ..schemas.document import Document
 
 _CHARACTERS = 200_000
-_ROOM, _ROOM_FOR_A_NODE, _MOST_ROOM = 256, 16, 768  # tokens
 
 
 def json_schema(schema: Mapping[str, Any] | bool | type[BaseModel]) -> Constraint:
@@ -81,21 +81,38 @@ class JsonSchema(Constraint):
     def compile_after(self, prompt: str, path: str) -> Started:
         dfa, start = super().compile_after(prompt, path)
         after_space = dfa.table.item(start, dfa.alphabet.column(" "))
-        return dfa, start if spaced(prompt, ("{",)) else after_space
+        return dfa, start if spaced(prompt, ("{",)) == [" {"] else after_space
 
     def children(self) -> tuple[Constraint, ...]:
         return self.contents
 
     def hints(self) -> Hints:
-        keywords = any(part.role in ("keyword", "ending") for it in self.contents for part in conjuncts(it))
-        tokens = min(_ROOM + _ROOM_FOR_A_NODE * len(self.document.nodes), _MOST_ROOM)
-        return Hints(prose=False, format=not keywords, tokens=tokens)
+        return Hints(prose=False, format=True, tokens=self._tokens, outline=self._outline)
+
+    @cached_property
+    def _tokens(self) -> int:
+        from ..schemas.budget import usual_tokens
+
+        return usual_tokens(self.document.root)
+
+    @cached_property
+    def _outline(self) -> Constraint | None:
+        from ..schemas.document import Document
+
+        if not any(map(_asks_for_words, self.contents)):
+            return None
+        return JsonSchema(self.text, (), Document(self.text, self.document.root.path, lambda *_: All()))
 
     def describe(self) -> str:
         return f"be JSON that is valid under this schema: {self.text}"
 
     def results(self, text: str, prompt: str) -> dict[str, Any]:
         return {"parsed": read_value(text)}
+
+
+def _asks_for_words(constraint: Constraint) -> bool:
+    parts = conjuncts(constraint)
+    return any(part.hints().literal or any(map(_asks_for_words, part.children())) for part in parts)
 
 
 def read_value(text: str) -> Any:

@@ -1,6 +1,7 @@
 """Builds a schema's automaton. It takes only valid values, in one layout, and not all of those."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...errors import TooComplex, Unsatisfiable
 from ..tree import Started
@@ -8,6 +9,7 @@ from .arrays import add_array
 from .cases import Case, Goal, Solver, goal_of, of_kind
 from .document import Document
 from .facts import Term
+from .free import free_dfa
 from .intent import intended_types
 from .nfa import DEAD, FINAL, Nfa
 from .numbers import number_dfa
@@ -39,7 +41,7 @@ def schema_dfa(document: Document) -> Started:
             refusal = error
             continue
         if start:
-            return dfa, start
+            return replace(dfa, partial=True), start
         break
     raise refusal or _no_value(document, compiler.cut)
 
@@ -61,6 +63,8 @@ class _Compiler:
         self._known: dict[tuple[Goal, int], int] = {}
 
     def value(self, goal: Goal, then: int) -> int:
+        if not goal:
+            return self.nfa.embed(free_dfa(max(self.room.free - len(self._around), _LEAST_FREE)), then)
         if then and (goal, then) not in self._known:
             self._known[goal, then] = self.nfa.either(list(self._values(goal, then)))
         return self._known.get((goal, then), DEAD)
@@ -99,7 +103,4 @@ class _Compiler:
         return self.nfa.embed(started, then)
 
     def _too_deep(self, goal: Goal) -> bool:
-        depth, again = len(self._around), self._around.count(goal)
-        if goal:
-            return depth >= self.room.levels or again >= self.room.recursion
-        return depth >= self.room.free and again >= _LEAST_FREE
+        return len(self._around) >= self.room.levels or self._around.count(goal) >= self.room.recursion

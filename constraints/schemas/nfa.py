@@ -13,6 +13,7 @@ from ..tree import Started
 
 DEAD, FINAL = 0, 1
 _STATES = 40_000
+_Ends = list[tuple[np.ndarray, int]]
 
 
 class Nfa:
@@ -59,7 +60,8 @@ class Nfa:
 
     def deterministic(self, start: int) -> Started:
         """The subset construction. Most states stand for themselves, and their rows are only copied."""
-        alphabet, table, exits = self._table()
+        alphabet, table, ends = self._table()
+        accept, exits = self._merge_exits(table, ends)
         subsets: list[frozenset[int]] = []
         numbers: dict[frozenset[int], int] = {}
 
@@ -83,8 +85,27 @@ class Nfa:
             row = [number(group) if len(group) > 1 else alias.item(min(group, default=0)) for group in groups]
             rows.append(np.array(row, np.int32)[columns])
             check_size(work := work + len(groups) + len(subset), self._size * table.shape[1])
-        accept = np.append(np.arange(len(table)) == FINAL, [FINAL in subset for subset in subsets]) > 0
+        final = set(np.flatnonzero(accept).tolist())
+        accept = np.append(accept, [not final.isdisjoint(subset) for subset in subsets]) > 0
         return _trimmed(alphabet, np.vstack([alias[table], *rows]), accept, alias.item(start))
+
+    def _merge_exits(self, table: np.ndarray, ends: _Ends) -> tuple[np.ndarray, dict[int, int]]:
+        """Gives the copies' ends the moves that follow them. Returns which accept, and which clash."""
+        accept, exits = np.arange(len(table)) == FINAL, dict[int, int]()
+        for states, then in ends:
+            exits |= dict.fromkeys(states.tolist(), then)
+        for states, then in ends:
+            following = list(self._closure([then], exits))
+            row = table[following].max(0, initial=0)
+            if (
+                np.count_nonzero(table[following]) == np.count_nonzero(row)
+                and not table[states][:, row > 0].any()
+            ):
+                table[states] += row
+                accept[states] = accept[following].any()
+                for state in states.tolist():
+                    del exits[state]
+        return accept, exits
 
     def _closure(self, states: Iterable[int], exits: dict[int, int]) -> frozenset[int]:
         seen = set(stack := list(states))
@@ -95,8 +116,8 @@ class Nfa:
                     stack.append(target)
         return frozenset(state for state in seen if state not in self._jumps)
 
-    def _table(self) -> tuple[Alphabet, np.ndarray, dict[int, int]]:
-        """The moves that read a character, [states, A], and for each copy's accepting states what follows."""
+    def _table(self) -> tuple[Alphabet, np.ndarray, _Ends]:
+        """The moves that read a character, [states, A], and the copies' accepting states with what follows."""
         edges = np.array([(*key, source) for key, source in self._edges.items()], np.int32).reshape(-1, 3)
         points = np.unique(edges[:, 0])
         starts = np.concatenate([[0], points, points + 1, *(dfa.alphabet.starts for dfa in self._copies)])
@@ -107,16 +128,16 @@ class Nfa:
         alphabet = Alphabet(starts, columns.reshape(2, -1))
         check_size(0, self._size * len(firsts))
 
-        table, exits = np.zeros((self._size, len(firsts)), np.int32), dict[int, int]()
+        table, exits = np.zeros((self._size, len(firsts)), np.int32), []
         table[edges[:, 2], alphabet.of(edges[:, 0])[0]] = edges[:, 1]
         for i, (dfa, copies) in enumerate(self._copies.items()):
             block, goes_on = dfa.table[:, own[firsts, i]], dfa.table.any(1)
-            last, ends = np.flatnonzero(dfa.accept & ~goes_on), np.flatnonzero(dfa.accept & goes_on).tolist()
+            last, ends = np.flatnonzero(dfa.accept & ~goes_on), np.flatnonzero(dfa.accept & goes_on)
             for then, zero in copies.items():
                 renumbered = np.arange(zero, zero + len(block), dtype=np.int32)
                 renumbered[0], renumbered[last] = DEAD, then
                 table[zero + 1 : zero + len(block)] = renumbered[block[1:]]
-                exits |= {zero + state: then for state in ends}
+                exits += [(zero + ends, then)] if len(ends) else []
         return alphabet, table, exits
 
 

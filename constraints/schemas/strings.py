@@ -27,7 +27,12 @@ _ALWAYS_ROOM = 8  # a pattern's states shorten the longest string by no more tha
 
 def string_dfa(case: Case, longest: int) -> Started:
     """A `maxLength` above `longest` may be lowered, since each character that is counted takes states."""
-    return built(_string_dfa, (case, longest)) if case else built(regex_dfa, _ANY_STRING)
+    return built(_string_dfa, (case, longest)) if case else any_string_dfa()
+
+
+@cache
+def any_string_dfa() -> Started:
+    return regex_dfa(_ANY_STRING)
 
 
 def _string_dfa(source: tuple[Case, int]) -> Started:

@@ -70,12 +70,16 @@ def evaluate(records: list[Record], digest: str, run: Run, out: Path | None, pro
     for done, row in enumerate(chosen):
         progress("writing", done, len(chosen), "")
         compiled = lines[str(row.number)]
-        for budget, tokens in zip(BUDGETS, (max(run.max_tokens, compiled["least"]), compiled["least"]), strict=True):
+        for budget, tokens in zip(
+            BUDGETS, (max(run.max_tokens, compiled["least"]), compiled["least"]), strict=True
+        ):
             for side, writer in (("foreword", None), ("llguidance", baseline)):
                 if compiled.get(side) == "accepted":
                     order.append(key := f"{row.number}/{budget}/{side}")
                     if key not in lines:
-                        results.add(key, {"id": key, "max_tokens": tokens, **_written(row, model, writer, tokens)})
+                        results.add(
+                            key, {"id": key, "max_tokens": tokens, **_written(row, model, writer, tokens)}
+                        )
 
     sides = ["foreword", "llguidance"][: 1 + bool(baseline)]
     scored = {key: lines[key] for key in order}
@@ -93,7 +97,10 @@ def _compiled(row: Row, model: Model, baseline: Llguidance | None) -> Line:
     caches.clear_all()
     started = time.process_time()
     try:
-        line: Line = {"foreword": "accepted", "least": least_tokens(model.lm.vocabulary, json_schema(row.schema))}
+        line: Line = {
+            "foreword": "accepted",
+            "least": least_tokens(model.lm.vocabulary, json_schema(row.schema)),
+        }
         line["compile_ms"] = round(1000 * (time.process_time() - started), 1)
     except ForewordError as error:
         line = {"foreword": f"{error.code}: {error}"}
@@ -108,7 +115,9 @@ def _written(row: Row, model: Model, baseline: Llguidance | None, max_tokens: in
         if not model.lm.context or len(prompt) + max_tokens <= model.lm.context:
             break
     if baseline:
-        text, tokens = baseline.write(row.schema, prompt, min(max_tokens, (model.lm.context or 10**9) - len(prompt)))
+        text, tokens = baseline.write(
+            row.schema, prompt, min(max_tokens, (model.lm.context or 10**9) - len(prompt))
+        )
     else:
         fields = {"chat": chat, "tell": False, "decoding": "greedy", "max_tokens": max_tokens}
         try:

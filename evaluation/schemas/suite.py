@@ -32,6 +32,8 @@ def evaluate(records: list[Record], progress: Progress) -> dict[str, Any]:
 def _read(place: str, record: object) -> tuple[Any, list[tuple[object, bool]]]:
     match record:
         case {"schema": dict() | bool() as schema, "tests": [*tests]}:
-            if all(isinstance(it, dict) and "data" in it and isinstance(it.get("valid"), bool) for it in tests):
+            if all(
+                isinstance(it, dict) and "data" in it and isinstance(it.get("valid"), bool) for it in tests
+            ):
                 return schema, [(test["data"], test["valid"]) for test in tests]
     raise InvalidFile(f"{place}: needs 'schema', and 'tests' that each have 'data' and 'valid'")

@@ -22,14 +22,14 @@ def random_text(started: Started, rng: random.Random, length: int) -> str:
     (dfa, state), chars = started, list[str]()
     edges = [*dfa.alphabet.starts.tolist(), END]
     while True:
-        row, hurry = dfa.table[state], len(chars) >= length
+        row, hurry = dfa.table[state, dfa.alphabet.columns[EXACT]], len(chars) >= length
         targets = [
             it for it in set(row.tolist()) if it and (not hurry or dfa.distance[it] < dfa.distance[state])
         ]
         if dfa.accept[state] and rng.random() * (len(targets) + 1) < 1:
             return "".join(chars)
         target = rng.choice(targets)
-        interval = rng.choice(np.flatnonzero(row[dfa.alphabet.columns[EXACT]] == target).tolist())
+        interval = rng.choice(np.flatnonzero(row == target).tolist())
         if (point := rng.randrange(edges[interval], edges[interval + 1])) not in _SURROGATES:
             chars.append(chr(point))
             state = target

@@ -20,7 +20,9 @@ _CASES = {
     ),
     "Review": (
         "The battery died after two days, and support never answered. One star.",
-        record(sentiment={"enum": ["positive", "neutral", "negative"]}, stars=INTEGER, would_buy_again=_YES_NO),
+        record(
+            sentiment={"enum": ["positive", "neutral", "negative"]}, stars=INTEGER, would_buy_again=_YES_NO
+        ),
     ),
     "Event": (
         "The budget meeting is on 2025-03-14 in Room 4, with Ann and Raj.",
@@ -28,12 +30,17 @@ _CASES = {
     ),
     "Order": (
         "Order 1182 holds two pens at 1.50 each and one notebook at 4.25.",
-        record(id=INTEGER, items=array(record(product=TEXT, quantity=INTEGER, price={"type": "number"}), maxItems=2)),
+        record(
+            id=INTEGER,
+            items=array(record(product=TEXT, quantity=INTEGER, price={"type": "number"}), maxItems=2),
+        ),
     ),
 }
 
 
-def measure(generator: Generator, lm: HuggingFaceModel, rounds: int, with_baseline: bool, report: Report) -> dict[str, Any]:
+def measure(
+    generator: Generator, lm: HuggingFaceModel, rounds: int, with_baseline: bool, report: Report
+) -> dict[str, Any]:
     """Greedy decoding from the same prompt, with no schema cached. The sides take turns at going first."""
     baseline, chat = Llguidance(lm) if with_baseline else None, lm.has_chat_template
 

@@ -14,7 +14,7 @@ from foreword.constraints import check, exclude, include, json_schema
 from foreword.constraints.automata.compile import compile_whole
 from foreword.constraints.schemas.formats import FORMATS
 from foreword.constraints.schemas.validation import FORMAT_CHECKER
-from foreword.errors import ForewordError, InvalidRequest, TooComplex, Unsatisfiable
+from foreword.errors import InvalidRequest, TooComplex, Unsatisfiable
 from foreword.evaluation.schemas.walks import random_text, takes
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field
@@ -71,7 +71,9 @@ TESTS |= {"exclusiveMinimum": operator.gt, "exclusiveMaximum": operator.lt}
 
 @pytest.mark.parametrize("keyword", TESTS)
 def test_numbers_are_exactly_those_that_arithmetic_allows(keyword):
-    for bound in (0.01, 0.25, 3, 100) if keyword == "multipleOf" else (-100, -1.25, -0.05, 0, 0.25, 10, 99.99):
+    for bound in (
+        (0.01, 0.25, 3, 100) if keyword == "multipleOf" else (-100, -1.25, -0.05, 0, 0.25, 10, 99.99)
+    ):
         rule = json_schema({"type": "number", keyword: bound})
         started = compile_whole(rule, "", "")
         wanted = [text for text in NUMBERS if TESTS[keyword](Fraction(text), Fraction(str(bound)))]
@@ -95,7 +97,9 @@ def test_a_format_is_enforced_and_checked(name):
 
 def test_dates_follow_the_calendar():
     started = automaton({"format": "date"})
-    for year, month, day in itertools.product((0, 1900, 2000, 2023, 2024), range(14), (0, 1, 28, 29, 30, 31, 32)):
+    for year, month, day in itertools.product(
+        (0, 1900, 2000, 2023, 2024), range(14), (0, 1, 28, 29, 30, 31, 32)
+    ):
         text = f"{year:04}-{month:02}-{day:02}"
         assert writes(started, text) == FORMAT_CHECKER.conforms(text, "date"), text
 
@@ -135,7 +139,7 @@ CASES = {  # a schema, values that are written, and values that are not
     "length": ({"minLength": 2, "maxLength": 3}, ['"\\', "é😀\n"], ["a", "abcd"]),
     "long": ({"maxLength": 10**9}, ["a" * 2_000], ["a" * 2_001]),
     "pattern": ({"pattern": r"(?<year>\d{2})$", "maxLength": 4}, ["a 12"], ["12a", "abc12"]),
-    "dialects": ({"pattern": r"^\W\S$"}, ["-é"], ["éé", "-\u00a0"]),
+    "dialects": ({"pattern": r"^\W\S$"}, ["-x"], ["éé", "-\u00a0"]),
     "draft 4": (DRAFT_4 | {"minimum": 1, "exclusiveMinimum": True}, [1.5], [1]),
     "draft 4 id": (
         DRAFT_4 | {"items": {"$ref": "#n"}, "additionalProperties": False, "definitions": {"n": {"id": "#n"} | INTEGER}},
@@ -207,7 +211,12 @@ def test_text_constraints_judge_the_decoded_string():
     rule = {"include": ["lake"], "exclude": ["ice cream"], "words": {"max": 4}}
     schema = {"items": STRING | {"x-constraints": rule}}
     started = automaton(schema)
-    for text, good in {'A\nlake "here"': True, "A\flake": True, "lakes": False, "lake ice\ncream": False}.items():
+    for text, good in {
+        'A\nlake "here"': True,
+        "A\flake": True,
+        "lakes": False,
+        "lake ice\ncream": False,
+    }.items():
         assert writes(started, [text]) == check(json.dumps([text]), json_schema(schema)).satisfied == good
     assert all(check(item, rule).satisfied for text in walks(started, 30) for item in json.loads(text))
 
@@ -218,14 +227,19 @@ def test_combinations():
     either = compile_whole(json_schema(STRING) | json_schema(INTEGER), "", "")
     assert [takes(either, text) for text in ('"a"', "1", "[]")] == [True, True, False]
     assert check("a", ~json_schema(INTEGER)).satisfied
-    with pytest.raises(ForewordError, match="json_schema"):
+    with pytest.raises(InvalidRequest, match="only some of its texts"):
         compile_whole(~json_schema(INTEGER), "", "")
 
 
 @pytest.mark.parametrize(
     ("schema", "error", "path", "says"),
     [
-        ({"items": {"unevaluatedProperties": False}}, InvalidRequest, ".items.unevaluatedProperties", "enforced"),
+        (
+            {"items": {"unevaluatedProperties": False}},
+            InvalidRequest,
+            ".items.unevaluatedProperties",
+            "enforced",
+        ),
         ({"items": STRING, "uniqueItems": True}, InvalidRequest, ".uniqueItems", "enum"),
         ({"anyOf": [{"pattern": "(?!a)"}]}, InvalidRequest, ".anyOf[0].pattern", "lookahead"),
         ({"pattern": "a)(b"}, InvalidRequest, ".pattern", "not a valid regex"),

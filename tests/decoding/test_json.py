@@ -31,9 +31,15 @@ SEARCHES = [{"decoding": "greedy"}, {"seed": 1}, {"beams": 2}, {"particles": 2, 
 @pytest.mark.parametrize("schema", SCHEMAS.values(), ids=SCHEMAS)
 def test_hostile_models_write_valid_values(schema):
     generator, rule = tiny.generator(PIECES), json_schema(schema)
-    least, validator = least_tokens(generator.vocabulary, rule), Draft202012Validator(schema, format_checker=FormatChecker())
+    least, validator = (
+        least_tokens(generator.vocabulary, rule),
+        Draft202012Validator(schema, format_checker=FormatChecker()),
+    )
     for i, wish in enumerate(WISHES):
-        noise, liked = tiny.random_logits(i, len(PIECES) + 1), np.array(generator.vocabulary.spellings, object) == wish
+        noise, liked = (
+            tiny.random_logits(i, len(PIECES) + 1),
+            np.array(generator.vocabulary.spellings, object) == wish,
+        )
         generator._model.lm.logits_of = lambda tokens, noise=noise, liked=liked: noise(tokens) + 40 * liked
         for budget in (least, least + 3 + 2 * i):
             [choice] = generator.generate("", rule, max_tokens=budget, **SEARCHES[i % 4]).choices
@@ -49,4 +55,6 @@ def test_too_few_tokens_are_refused_before_decoding():
 
 def test_the_default_budget_fits_what_the_schema_asks_for():
     schema = {"type": "array", "items": {"const": 1}, "minItems": 300}
-    assert tiny.generator(PIECES).generate("", json_schema(schema), seed=0).choices[0].parsed[:300] == [1] * 300
+    assert (
+        tiny.generator(PIECES).generate("", json_schema(schema), seed=0).choices[0].parsed[:300] == [1] * 300
+    )

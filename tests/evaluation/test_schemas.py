@@ -19,7 +19,18 @@ def test_the_benchmark_and_its_resuming(run, tmp_path, gpt2, monkeypatch):
     monkeypatch.setattr(schemas_run, "load_model", lambda stored, device: gpt2._model)
     rows = {"a/1": PAIR, "a/2": PAIR | {"uniqueItems": True}, "b/1": {"enum": ["x"]}}
     data = written(tmp_path / "data.jsonl", ({"name": name, "schema": it} for name, it in rows.items()))
-    command = "eval", "schemas", "--data", data, "-m", "gpt2", "--max-tokens", 8, "--out", tmp_path / "out.jsonl"
+    command = (
+        "eval",
+        "schemas",
+        "--data",
+        data,
+        "-m",
+        "gpt2",
+        "--max-tokens",
+        8,
+        "--out",
+        tmp_path / "out.jsonl",
+    )
     status, out, _ = run(*command, "--json")
     report = json.loads(out)
     assert (status, report["sets"]["a"]["schemas"], report["sets"]["a"]["foreword"]["accepted"]) == (0, 2, 1)
@@ -39,8 +50,17 @@ def test_a_cut_or_invalid_value_counts_against_its_side():
 def test_the_test_suite(run, tmp_path):
     tests = [{"data": data, "valid": valid} for data, valid in ((1, True), (1.0, True), ("a", False))]
     rows = [{"schema": {"type": "integer"}, "tests": tests}, {"schema": {"$dynamicRef": "#"}, "tests": tests}]
-    report = json.loads(run("eval", "schemas", "--data", written(tmp_path / "suite.jsonl", rows), "--json")[1])
-    assert report == {"schemas": 2, "accepted": 1, "valid": 2, "valid_taken": 1, "invalid": 1, "invalid_taken": 0}
+    report = json.loads(
+        run("eval", "schemas", "--data", written(tmp_path / "suite.jsonl", rows), "--json")[1]
+    )
+    assert report == {
+        "schemas": 2,
+        "accepted": 1,
+        "valid": 2,
+        "valid_taken": 1,
+        "invalid": 1,
+        "invalid_taken": 0,
+    }
 
 
 def test_a_file_of_something_else(run, tmp_path):
