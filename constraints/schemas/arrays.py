@@ -4,11 +4,14 @@ import json
 from collections.abc import Iterator
 
 from ...errors import InvalidRequest
+from .. import limits
 from .cases import Case, Goal, goal_of, of_kind, size_range
 from .facts import TYPES, Term
 from .nfa import DEAD
+from .validation import canonical
 from .values import Values
 
+_CONTAINS = 6
 _ANY_ORDER = 6  # more unique values than this keep the order in which the schema lists them
 # Items so far, as far as their number matters; for each `contains`, its matches; the unique values used up.
 Progress = tuple[int, tuple[int, ...], frozenset[int]]
@@ -23,6 +26,7 @@ class _Array:
         self.values, (self.least, self.most) = values, size_range(case)
         self.items = [fact.value for fact in of_kind(case, "items")]
         self.contains = [fact.value for fact in of_kind(case, "contains")]
+        limits.check(len(self.contains), _CONTAINS, "uses of contains for one array")
         # From this item on, all are treated alike.
         self.alike = max([0, *(end or first for first, end, _ in self.items), *(c[0] for c in self.contains)])
         if self.most is not None:
@@ -82,7 +86,7 @@ class _Array:
             if index >= first and count < (least if most is None else most):
                 options.append(([term], count + 1))
             ways = [(terms + more, (*counts, new)) for terms, counts in ways for more, new in options]
-        return [way for way in ways if all(c[3] is None or c[2] <= c[3] for c in self.contains)]
+        return ways
 
     def _terms(self, index: int) -> list[Term]:
         return [term for first, end, term in self.items if first <= index and (end is None or index < end)]
@@ -97,10 +101,5 @@ class _Array:
                     why = "can be enforced only where the items come from an enum"
                     raise InvalidRequest(f"the keyword uniqueItems {why}", path)
                 for text in enums[0].value:
-                    value = json.loads(text, parse_int=_float, parse_float=_float)
-                    distinct.setdefault(json.dumps(value, sort_keys=True), text)
+                    distinct.setdefault(canonical(text), text)
         return list(distinct.values())
-
-
-def _float(text: str) -> float:
-    return float(text) + 0  # -0.0 equals 0

@@ -10,13 +10,26 @@ from itertools import islice
 
 from .. import limits
 from .document import Document, Node
-from .facts import FALSE, NOTHING, TYPES, Every, Fact, Formula, Formulas, Some, Term, absent, every
+from .facts import (
+    ALTERNATIVES,
+    FALSE,
+    NOTHING,
+    TYPES,
+    Every,
+    Fact,
+    Formula,
+    Formulas,
+    Some,
+    Term,
+    absent,
+    every,
+)
 from .patterns import matches
 from .validation import Validator
 
 Goal = tuple[Term, ...]  # a value must meet them all
 Case = tuple[Fact, ...]
-_CASES, _WAYS_TO_BREAK, _STEPS, _LOOK_INSIDE = 500, 8, 500_000, 3
+_WAYS_TO_BREAK, _STEPS, _LOOK_INSIDE = 8, 500_000, 3
 
 
 def goal_of(terms: Iterable[Term]) -> Goal:
@@ -77,9 +90,9 @@ class Solver:
     def cases(self, goal: Goal, type_: str) -> list[Case]:
         """A case with an `enum` has nothing else, and lists just the values that meet the goal."""
         if (goal, type_) not in self._cases:
-            found = self._cases[goal, type_] = list(islice(self._solve(goal, type_), _CASES + 1))
+            found = self._cases[goal, type_] = list(islice(self._solve(goal, type_), ALTERNATIVES + 1))
             limits.check(
-                len(found), _CASES, "alternatives for one value", goal[0].node.path if goal else None
+                len(found), ALTERNATIVES, "alternatives for one value", goal[0].node.path if goal else None
             )
         return self._cases[goal, type_]
 
@@ -91,15 +104,16 @@ class Solver:
         formula = every(self._formulas[type_].of(term) for term in goal)
         listed = {"null": ("null",), "boolean": ("true", "false")}.get(type_)
         start = every([Fact("enum", listed), formula]) if listed else formula
-        texts: dict[str, None] = {}
+        texts: dict[str, bool] = {}  # whether each is known to meet the goal
         for chosen in self._branch((), [start], False):
-            for case, _ in islice(self._branch(*chosen, True), _WAYS_TO_BREAK):
-                if enums := of_kind(case, "enum"):
-                    texts |= dict.fromkeys(enums[0].value)
-                else:
+            for case, left in islice(self._branch(*chosen, True), _WAYS_TO_BREAK):
+                if not (enums := of_kind(case, "enum")):
                     yield case
-        plain = isinstance(formula, Fact) and formula.holds and not listed  # the enum is all that is asked
-        if kept := tuple(text for text in texts if plain or self.meets(goal, json.loads(text))):
+                elif left or any(fact not in (enums[0], Fact("integer", None)) for fact in case):
+                    texts |= {text: texts.get(text, False) for text in enums[0].value}
+                else:
+                    texts |= {text: len(case) == 1 or text.lstrip("-").isdigit() for text in enums[0].value}
+        if kept := tuple(text for text, sure in texts.items() if sure or self.meets(goal, json.loads(text))):
             yield (Fact("enum", kept),)
 
     def _branch(self, case: Case, left: list[Formula], all_: bool) -> Iterator[tuple[Case, list[Formula]]]:

@@ -73,7 +73,7 @@ class Document:
                 f"[{at}]" if isinstance(at, int) else f".{at}" for at in error.absolute_path
             )
             advice = "" if self._named else "; for a draft older than 2020-12, name it in $schema"
-            raise InvalidRequest(f"is not valid JSON Schema: {error.message[:200]}{advice}", where)
+            raise InvalidRequest(f"is not valid JSON Schema: {error.message[-200:]}{advice}", where)
         inside = [schema]
         for inner in inside:
             self._checked.add(id(inner))

@@ -1,15 +1,18 @@
 """What a schema, or its negation, says about a value of one type: facts, joined by "and" and "or"."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...errors import InvalidRequest
+from .. import limits
 from .document import ANYTHING, TEXT_CONSTRAINTS, Node
 from .formats import FORMATS
-from .validation import exact
+from .validation import canonical, exact
 
+ALTERNATIVES = 500
 TYPES = ("null", "boolean", "number", "string", "array", "object")
 _TYPE_OF = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string"}
 _TYPE_OF |= {list: "array", dict: "object"}
@@ -115,7 +118,7 @@ class Formulas:
             case "anyOf":
                 yield (some if holds else every)(self.of(Term(inner, holds)) for inner in value)
             case "oneOf":
-                yield self._one_of([Term(inner) for inner in value], holds)
+                yield self._one_of([Term(inner) for inner in value], holds, path)
             case "if" if node.keywords.keys() & {"then", "else"}:
                 then, other = (self.of(Term(node.keywords.get(k, ANYTHING), holds)) for k in ("then", "else"))
                 yield some([every([self.of(Term(value)), then]), every([self.of(~Term(value)), other])])
@@ -141,9 +144,16 @@ class Formulas:
             case _ if self._type == "object":
                 yield from self._object(node, keyword, holds, path)
 
-    def _one_of(self, terms: list[Term], holds: bool) -> Formula:
+    def _one_of(self, terms: list[Term], holds: bool, path: str) -> Formula:
         met, broken = [self.of(term) for term in terms], [self.of(~term) for term in terms]
         possible = [i for i, formula in enumerate(met) if formula is not FALSE]
+        enums = [it.value for it in met if isinstance(it, Fact) and it.kind == "enum" and it.holds]
+        if holds and enums and len(enums) == len(possible):  # the usual way to give each value a title
+            uses = Counter(key for texts in enums for key in set(map(canonical, texts)))
+            return Fact(
+                "enum", tuple(text for texts in enums for text in texts if uses[canonical(text)] == 1)
+            )
+        limits.check(len(possible), ALTERNATIVES, "alternatives for one value", path)
         if holds:
             return some(every([met[i], *broken[:i], *broken[i + 1 :]]) for i in possible)
         return some([every(broken), *(every([met[i], some(met[:i], True)]) for i in possible)], True)

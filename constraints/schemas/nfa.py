@@ -1,6 +1,5 @@
 """A nondeterministic automaton that is put together from literals and whole DFAs, then made deterministic."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,9 +19,9 @@ class Nfa:
     """It is built from the end: each method takes the state that follows, and returns the one to enter."""
 
     def __init__(self) -> None:
-        self._size = 2
+        self._size, self._work = 2, 0
         self._edges: dict[tuple[int, int], int] = {}  # (code point, target) -> source
-        self._copies: dict[Dfa, dict[int, int]] = defaultdict(dict)  # what follows -> the copy's state 0
+        self._copies: dict[Dfa, dict[int, int]] = {}  # what follows -> the copy's state 0
         self._jumps: dict[int, list[int]] = {}  # states that read nothing
 
     def text(self, text: str, then: int) -> int:
@@ -34,6 +33,9 @@ class Nfa:
 
     def embed(self, started: Started, then: int) -> int:
         dfa, start = started
+        if dfa not in self._copies:
+            check_size(self._work + dfa.work)
+            self._work, self._copies[dfa] = self._work + dfa.work, {}
         if not start or not then:
             return DEAD
         if then not in self._copies[dfa]:
@@ -117,7 +119,7 @@ class Nfa:
         return frozenset(state for state in seen if state not in self._jumps)
 
     def _table(self) -> tuple[Alphabet, np.ndarray, _Ends]:
-        """The moves that read a character, [states, A], and the copies' accepting states with what follows."""
+        """The moves that read a character, [states, A], and the copies' ends with what follows."""
         edges = np.array([(*key, source) for key, source in self._edges.items()], np.int32).reshape(-1, 3)
         points = np.unique(edges[:, 0])
         starts = np.concatenate([[0], points, points + 1, *(dfa.alphabet.starts for dfa in self._copies)])

@@ -9,7 +9,7 @@ from .facts import NOTHING, Fact, Term
 from .nfa import DEAD
 from .values import Values
 
-_OVERLAPS = 2  # a name that is not listed matches at most so many of `patternProperties`
+_FEW_PATTERNS = 4  # of `patternProperties`; with more, an unlisted name matches only one of them
 
 
 def add_object(values: Values, case: Case, then: int) -> int:
@@ -20,7 +20,7 @@ def add_object(values: Values, case: Case, then: int) -> int:
         return DEAD
     others = list(_others(values, case, properties, naming, len(names) < least))
     if least <= len(properties.required):
-        least = min(least, 0 if not properties.required else 1)
+        least = 0
     if most is not None and most >= len(names) and not others:
         most = None
     top = max(least, 1) if most is None else min(most, len(names) + values.room.items)
@@ -67,7 +67,7 @@ def _others(
     invited = any("additionalProperties" in node.keywords for node in nodes) or needed
     invited = invited or not (of_kind(case, "listed") or patterns)
     taken = tuple(json.dumps(name) for name in properties.named)
-    for count in range(not invited, _OVERLAPS + 1):
+    for count in range(not invited, len(patterns) + 1 if len(patterns) <= _FEW_PATTERNS else 2):
         for matched in combinations(patterns, count):
             terms = []
             for node in nodes:

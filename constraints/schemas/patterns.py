@@ -1,11 +1,11 @@
 """A schema's `pattern`, which matches anywhere in a string, as a regex for the whole string."""
 
 import re
+from functools import lru_cache
 
 from ...errors import InvalidRequest
-from ..checker import Completion
-from ..kinds.regex import Regex
-from ..regex_syntax import parse_regex
+from ..regex_matching import fullmatch
+from ..regex_syntax import Node, parse_regex
 
 _NAMED_GROUP = re.compile(r"(\\.|\[(?:\\.|[^\]\\])*\])|\(\?<\w+>", re.DOTALL)  # ECMAScript's spelling
 _FLAGS = re.compile(r"\(\?([ims]+)\)")
@@ -29,7 +29,12 @@ def anywhere(pattern: str) -> str:
 
 def matches(pattern: str, text: str) -> bool:
     """In linear time, where `jsonschema`'s own matching may backtrack for ever."""
-    return Regex(anywhere(pattern)).check(Completion("", text), "") is None
+    return fullmatch(_tree(pattern), text)
+
+
+@lru_cache(maxsize=32)
+def _tree(pattern: str) -> Node:
+    return parse_regex(anywhere(pattern))
 
 
 def _plain(pattern: str) -> str:

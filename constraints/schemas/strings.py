@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from functools import cache, reduce
 
 import numpy as np
@@ -22,6 +23,7 @@ _CONTROLS = "".join(map(chr, range(32)))
 _HEX = "[0-9a-fA-F]"
 _ANY_STRING = rf'"([^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u([0-9a-cefA-CEF]{_HEX}|[dD][0-7]){_HEX}{_HEX})*"'
 _ONE_COLUMN = Alphabet(np.zeros(1, np.int32), np.zeros((2, 1), np.int32))
+_STEPS_FOR_A_PART = 500
 _ALWAYS_ROOM = 8  # a pattern's states shorten the longest string by no more than this factor
 
 
@@ -40,16 +42,15 @@ def _string_dfa(source: tuple[Case, int]) -> Started:
     parts = [part for fact in case if fact.kind != "least" for part in _content(fact)]
     whole = reduce(lambda a, b: combined(a, b, both=True), parts) if parts else _counter(0, None)
     (dfa, start), (least, most) = whole, size_range(case)
-    if not start:
-        return whole
-    shortest = max(least, int(dfa.distance[start]))
+    shortest = max(least, int(dfa.distance[start])) if start else least
     if most is not None and not _can_exceed(whole, min(most, shortest + longest)):
         most = None
     if most is not None:
-        most = min(most, shortest + longest // min(len(dfa.table) - 1, _ALWAYS_ROOM))
-    if least or most is not None:
+        most = min(most, shortest + longest // min(max(len(dfa.table) - 1, 1), _ALWAYS_ROOM))
+    if start and (least or most is not None):
         whole = combined(whole, _counter(least, most), both=True) if parts else _counter(least, most)
-    return _quoted(whole)
+    quoted, start = _quoted(whole)
+    return replace(quoted, work=whole[0].work + _STEPS_FOR_A_PART * len(parts)), start
 
 
 def _content(fact: Fact) -> list[Started]:

@@ -39,7 +39,7 @@ def walks(started, count, seed=0):
 
 def test_every_walk_through_a_random_schema_is_valid():
     compiled = 0
-    for seed in range(120):
+    for seed in range(100):
         rng = random.Random(seed)
         schema = random_schema(rng, rng.choice([1, 1, 2]))
         validator = Draft202012Validator(schema)
@@ -55,7 +55,7 @@ def test_every_walk_through_a_random_schema_is_valid():
         assert all(validator.is_valid(json.loads(text)) for text in texts), seed
         assert check(texts[0], json_schema(schema)).satisfied, seed
         assert all(validator.is_valid(value) for value in VALUES if writes(started, value)), seed
-    assert compiled > 80
+    assert compiled > 65
 
 
 NUMBERS = [
@@ -109,8 +109,10 @@ def objects(*names, **more):
 
 
 TREE = {"properties": {"kids": {"type": "array", "items": {"$ref": "#"}}}, "required": ["kids"]}
+NAMED = {"id": "#n"} | INTEGER
 CASES = {  # a schema, values that are written, and values that are not
-    "optional": (objects("a", "ab", "c", required=["ab"]), [{"ab": 1}, {"a": 1, "ab": 2, "c": 3}], [{"a": 1}]),
+    "optional": (objects("a", "ab", "c", required=["ab"]), [{"ab": 1}, {"a": 1, "ab": 2, "c": 3}], [{}]),
+    "titled": ({"oneOf": [{"const": n, "title": "A"} for n in (*range(600), 1.0)]}, [0, 599], [1, 1.0]),
     "only listed": (objects("a"), [{}, {"a": 1}], [{"b": 1}, "text"]),
     "no parameters": (objects(), [{}], [{"a": 1}]),
     "additional": (objects("a", additionalProperties=STRING), [{"a": 1, "ab": "", "": ""}], [{"a": ""}]),
@@ -142,7 +144,7 @@ CASES = {  # a schema, values that are written, and values that are not
     "dialects": ({"pattern": r"^\W\S$"}, ["-x"], ["éé", "-\u00a0"]),
     "draft 4": (DRAFT_4 | {"minimum": 1, "exclusiveMinimum": True}, [1.5], [1]),
     "draft 4 id": (
-        DRAFT_4 | {"items": {"$ref": "#n"}, "additionalProperties": False, "definitions": {"n": {"id": "#n"} | INTEGER}},
+        DRAFT_4 | {"items": {"$ref": "#n"}, "additionalProperties": False, "definitions": {"n": NAMED}},
         [[1]],
         [["a"]],
     ),

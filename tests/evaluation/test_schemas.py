@@ -39,7 +39,7 @@ def test_the_benchmark_and_its_resuming(run, tmp_path, gpt2, monkeypatch):
         assert report["sets"]["b"]["llguidance"]["generous"]["valid"] == 1
     monkeypatch.setattr(schemas_run, "_written", pytest.fail)
     monkeypatch.setattr(schemas_run, "_compiled", pytest.fail)
-    assert run(*command)[1].splitlines()[-2].split()[:11] == "All Foreword 2 of 3 2 of 2 2 of 2".split()
+    assert "All Foreword 2 of 3 2 of 2 2 of 2" in " ".join(run(*command)[1].split())
 
 
 def test_a_cut_or_invalid_value_counts_against_its_side():
