@@ -1,4 +1,4 @@
-"""llguidance on the same language model: greedy decoding under its token mask."""
+"""llguidance on the same language model: greedy decoding under its mask, with forced tokens read ahead."""
 
 import json
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Llguidance:
         matcher, group, tokens = self._matcher(schema), self._lm.begin(prompt), list[int]()
         while len(tokens) < max_tokens and not matcher.is_stopped():
             if tokens:
-                group.advance([0], tokens[-1:])
+                group.advance([0], tokens[-1:], [matcher.compute_ff_tokens()])
             allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)
             token = int(np.where(allowed, group.logits[0][: len(allowed)], -np.inf).argmax())
             if token in self._ends or not matcher.consume_token(token):
