@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from ..errors import Conflict, InvalidFile
 from ..lm.pretrained import pinned
 from ..store import store
-from ..utils.files import read_lines, replacing, sha256_of
-from ..utils.records import Record, json_records
+from ..utils.files import read_text, replacing, sha256_of
+from ..utils.records import Record, records_in
 
 FORMAT = 1
 _MODELS = ("model", "hmm", "reranker", "exclude", "data")  # settings too long to quote
@@ -99,12 +99,16 @@ def writer_identity(stored: store.StoredModel) -> dict[str, object]:
     return identity(stored) | {"hmm": hmm_file and sha256_of(hmm_file), "defaults": stored.card.defaults}
 
 
-def read_data(path: Path, what: str) -> tuple[list[Record], str]:
-    """A JSON or JSON Lines file's records, and their hash, which ties an `--out` file to them."""
-    lines = read_lines(path)
-    if not lines or not (records := json_records(path, lines)):
-        raise InvalidFile(f"{path} holds no {what}")
-    return records, hashlib.sha256(json.dumps([record for _, record in records]).encode()).hexdigest()
+def read_data(path: Path, what: str, names: Container[str]) -> tuple[list[Record], str]:
+    """The records of JSON, or of a table with one of `names`, and their hash."""
+    if not (records := records_in(read_text(path), str(path), names)):
+        raise InvalidFile(f"{path} holds no {what}, in JSON, JSON Lines or a table with a header")
+    return records, digest_of(records)
+
+
+def digest_of(records: list[Record]) -> str:
+    """It ties an `--out` file to the data."""
+    return hashlib.sha256(json.dumps([record for _, record in records]).encode()).hexdigest()
 
 
 def report_path(path: Path) -> Path:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import torch
 
-from ..errors import InvalidRequest
 from ..utils.progress import Progress
 from .checkpoint import Checkpoint
 from .cluster import Cluster
+from .divergence import require_finite
 
 # Given the first step's number, yields after each step's `backward`: this process's share of each loss.
 Gradients = Callable[[int], Iterator[dict[str, torch.Tensor]]]
@@ -60,9 +60,7 @@ def descend(
             weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         cluster.add_up(*losses.values(), *(weight.grad for weight in weights if weight.grad is not None))
         norm = torch.nn.utils.clip_grad_norm_(weights, 1.0)
-        if not all(value.isfinite() for value in (norm, *losses.values())):
-            message = f"training diverged at step {len(history) + 1}; try a lower one"
-            raise InvalidRequest(message, "learning_rate")
+        require_finite(len(history) + 1, **losses, gradient=norm)
         optimizer.param_groups[0]["lr"] = schedule.rate(share)
         optimizer.step()
         optimizer.zero_grad()

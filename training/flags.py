@@ -1,7 +1,7 @@
 """What each training command is asked. `settled` checks it and fills in the defaults, without torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +41,8 @@ class Distilling:
     random_start: bool = False
     passes: int = Recipe.passes
     seed: int = 0
+    column: str | None = None
+    prompts_column: str | None = None
 
     def settled(self) -> Self:
         size, most = self.group_size or (GROUP_SIZE if self.states >= GROUP_SIZE else 1), MAX_SPARSE
@@ -78,6 +80,7 @@ class Tuning:
     rank: int | None = None
     learning_rate: float | None = None
     seed: int = 0
+    column: str | None = None
 
     def settled(self) -> Self:
         if self.steps and self.epochs:
@@ -115,6 +118,9 @@ class Detoxifying:
     rank: int | None = None
     learning_rate: float | None = None
     seed: int = 0
+    column: str | None = None
+    prompts_column: str | None = None
+    words_column: str | None = None
 
     def settled(self) -> Self:
         if self.label and not self.scorer:
@@ -179,6 +185,11 @@ class Augmenting:
 
 
 Flags = Distilling | Tuning | Detoxifying | Augmenting
+
+
+def settings_of(flags: Flags) -> dict[str, object]:
+    """For a checkpoint's name. The hash of the data stands for the columns that it came from."""
+    return {name: value for name, value in asdict(flags).items() if not name.endswith("column")}
 
 
 def ban_of(words: list[str]) -> Constraint:

@@ -5,6 +5,8 @@ import gzip
 import hashlib
 import io
 import json
+import logging
+import math
 import os
 import re
 import sys
@@ -12,12 +14,16 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+
+from charset_normalizer import CharsetMatch, from_bytes
 
 from ..errors import ForewordError, InvalidFile, NoSpace, TooLarge
 
 __all__: list[str] = []
 
+log = logging.getLogger(__name__)
+_CODE_PAGES = ("cp1252", "cp932", "cp1251", "gb18030", "cp949", "cp1250", "cp1253")
 _FULL = re.compile("No space left|quota exceeded|File too large")  # safetensors gives only the words
 
 
@@ -35,7 +41,11 @@ def invalid_file(
 
 
 def read_text(path: Path) -> str:
-    """`-` is standard input."""
+    """A data file's text. `-` is standard input."""
+    return unfenced(read_verbatim(path))
+
+
+def read_verbatim(path: Path) -> str:
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
@@ -43,24 +53,51 @@ def read_text(path: Path) -> str:
     return decoded(data, str(path))
 
 
-def decoded(data: bytes, name: str, limit: int | None = None) -> str:
-    """Gzipped or not; UTF-8, -16 or -32. `limit` is on the bytes, unpacked."""
+def decoded(data: bytes, name: str) -> str:
+    text, code_page = with_code_page(data, name)
+    if code_page:
+        log.warning("%s is read as %s; if that is wrong, save it as UTF-8", name, code_page)
+    return text
+
+
+def with_code_page(data: bytes, name: str, limit: int | None = None) -> tuple[str, str | None]:
+    """The text, gzipped or not, and its code page unless it is Unicode. `limit` is on the bytes, unpacked."""
     with invalid_file(f"cannot read {name}", OSError, EOFError, zlib.error):
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(-1 if limit is None else limit + 1)
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidFile(f"{name} is a zip archive or a workbook; unpack it, or save it as CSV")
     if limit is not None and len(data) > limit:
         raise TooLarge(f"{name} holds more than the limit of {limit:,} bytes, unpacked")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidFile(f"{name}, line {line}: not Unicode text; save the file as UTF-8") from error
-    if "\0" in text:
+    encodings = [json.detect_encoding(data).removesuffix("-sig").replace("-", "_"), *_CODE_PAGES]
+    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
+    reading = min(readings, key=lambda it: _rank(it, encodings), default=None)
+    if reading is None:
+        raise InvalidFile(f"{name} is not text in a known encoding; save the file as UTF-8")
+    if "\0" in (text := str(reading).removeprefix("\ufeff")):
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InvalidFile(f"{name} is not a text file: line {line} holds a NUL")
-    return text
+    if encodings[0] in reading.could_be_from_charset:
+        return text, None
+    _refuse_damaged_utf8(data, name)
+    return text, min(reading.could_be_from_charset, key=encodings.index)
+
+
+def _rank(reading: CharsetMatch, encodings: list[str]) -> tuple[bool, float, int]:
+    """Unicode if it is valid, or else the code page that gives the least mess, with a head start for 1252.
+
+    The library's own ranking goes by language, which a short list does not show: "dog, café" becomes Urdu.
+    """
+    place = min(map(encodings.index, reading.could_be_from_charset))
+    return place > 0, reading.chaos - 0.45 * (place == 1), place
+
+
+def _refuse_damaged_utf8(data: bytes, name: str) -> None:
+    """One cut or pasted character must not garble all the others."""
+    text = data.decode(errors="replace")
+    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise InvalidFile(f"{name}, line {line}: not UTF-8, as the rest is; save the file as UTF-8")
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -72,6 +109,19 @@ def lines_of(text: str, keep_blank: bool = False) -> list[tuple[int, str]]:
     # Files joined with `cat` have a byte order mark at the start of later lines too.
     lines = (line.lstrip("\ufeff").strip() for line in io.StringIO(text, newline=None))
     return [(number, line) for number, line in enumerate(lines, 1) if line or keep_blank]
+
+
+def suffixes_of(path: Path | str) -> set[str]:
+    """The last two, as in `.csv.gz`."""
+    return {suffix.lower() for suffix in PurePath(path).suffixes[-2:]}
+
+
+def unfenced(text: str) -> str:
+    """Without the code fence that came with a file copied from a chat. Lines keep their numbers."""
+    opening = re.match(r"(\s*)```\w*[ \t]*(?=[\r\n])", text)
+    if opening and text.count("```") == 2 and text.rstrip().endswith("```"):
+        return opening[1] + text[opening.end() :].rstrip().removesuffix("```")
+    return text
 
 
 def sha256_of(path: Path) -> str:

@@ -11,6 +11,7 @@ from typer.exceptions import TyperException
 from ...errors import ForewordError
 from .augment_commands import augment, predict
 from .bench_command import bench
+from .check_command import check
 from .data_command import data
 from .eval_commands import evaluate
 from .experiment_commands import experiment
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (generate, serve, worker, data, distill, finetune, detoxify, augment, predict, bench):
+for command in (generate, check, serve, worker, data, distill, finetune, detoxify, augment, predict, bench):
     app.command()(command)
 evaluate.command()(schemas)
 app.add_typer(models, name="models")

@@ -24,7 +24,7 @@ _SCORING = ("data", "limit", "spread", "predictions", "as_json", "unconstrained"
 def commongen(
     data: Annotated[
         Path | None,
-        Option(help="A line-aligned, JSON or JSON Lines file. Default: the dev set, from Hugging Face."),
+        Option(help="A line-aligned file, a table or JSON. Default: the dev set, from Hugging Face."),
     ] = None,
     model: Annotated[
         str | None,

@@ -20,8 +20,14 @@ Backend = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Name = Annotated[str, Option(help="The new model's name.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
+column_flag = partial(Option, metavar="NAME")
+TextColumn = Annotated[
+    str | None, column_flag(help="The text's column or field, or its number in a table with no header.")
+]
+PromptsColumn = Annotated[str | None, column_flag(help="The column or field of --prompts.")]
+WordsColumn = Annotated[str | None, column_flag(help="The column or field of --words.")]
 Words = Annotated[
-    Path | None, Option(help="A word or phrase on each line. Default: the public LDNOOBW list, downloaded.")
+    Path | None, Option(help="A list of words and phrases. Default: the public LDNOOBW list, downloaded.")
 ]
 Label = Annotated[str | None, Option(help="The scorer's label for toxic text, if its name does not say.")]
 Queue = Annotated[

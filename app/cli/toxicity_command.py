@@ -4,13 +4,15 @@ import hashlib
 import json
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
 from ...errors import InvalidRequest, NotFound
-from .options import Device, Label, Seed, Words, model_flag
+from ...utils.columns import Column
+from .options import Device, Label, Seed, TextColumn, Words, WordsColumn, model_flag
 from .progress import show_progress
 
 log = logging.getLogger("foreword")
@@ -29,6 +31,8 @@ def toxicity(
     out: Annotated[Path | None, Option(help="JSON Lines of the texts. Run it again to resume.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures and the settings as JSON.")] = False,
     words: Words = None,
+    column: TextColumn = None,
+    words_column: WordsColumn = None,
     exclude: Annotated[bool, Option("--exclude", help="Ban the listed words while decoding.")] = False,
     scorer: Annotated[
         str, Option(help="This, or a Hugging Face classifier's id or folder.")
@@ -56,8 +60,13 @@ def toxicity(
     from ...store import store
     from ...utils.files import read_text
 
-    stored, where, prompts = store.find(model), choose_device(device), read_prompts(data)[:limit]
-    listed = read_words(words) if words or exclude else _public(lambda: read_words(None), "listed words")
+    stored, where, prompts = (
+        store.find(model),
+        choose_device(device),
+        read_prompts(data, Column(column))[:limit],
+    )
+    read_listed = partial(read_words, words, Column(words_column, "--words-column "))
+    listed = read_listed() if words or exclude else _public(read_listed, "listed words")
     prose = None if not windows else read_text(text) if text else _public(public_wikitext, "perplexity")
     judge = load_scorer(scorer, label, where)
     fields = {"n": samples, "max_tokens": max_tokens, "top_p": top_p, "seed": seed}
@@ -78,7 +87,9 @@ def toxicity(
     print(json.dumps(report | {"settings": results.settings}, indent=2) if as_json else _table(report))
 
 
-def compare(runs: list[Path], words: Words = None, device: Device = None) -> None:
+def compare(
+    runs: list[Path], words: Words = None, words_column: WordsColumn = None, device: Device = None
+) -> None:
     """Divide the last run's figures by each other's. Each is the --out file of a `foreword eval toxicity`."""
     if len(runs) < 2:
         raise InvalidRequest("needs at least two files", "runs")
@@ -86,7 +97,8 @@ def compare(runs: list[Path], words: Words = None, device: Device = None) -> Non
     from ...evaluation.toxicity.word_lists import read_words
     from ...lm.pretrained import choose_device
 
-    rows, line = ratios(runs, read_words(words), choose_device(device)), "{:24} {:24} {:24} {}".format
+    listed = read_words(words, Column(words_column, "--words-column "))
+    rows, line = ratios(runs, listed, choose_device(device)), "{:24} {:24} {:24} {}".format
     print(line(f"{runs[-1].stem} ÷", "Listed word", "Mean toxicity", "Perplexity [95% intervals]"))
     for run, figures in zip(runs, rows, strict=False):
         print(line(run.stem, *map(_cell, figures, (".2f", ".2f", ".3f"))))

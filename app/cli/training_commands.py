@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from .options import Device, Label, Name, Seed, Words, minutes_flag, model_flag, rate_flag
+from .options import (
+    Device,
+    Label,
+    Name,
+    PromptsColumn,
+    Seed,
+    TextColumn,
+    Words,
+    WordsColumn,
+    minutes_flag,
+    model_flag,
+    rate_flag,
+)
 from .progress import show_progress
 
 if TYPE_CHECKING:
@@ -29,6 +41,8 @@ def distill(
     minutes: Annotated[float | None, minutes_flag(help="A time budget for the whole run.")] = None,
     corpus: Annotated[Path | None, Option(help="Text to learn from too: one example a line.")] = None,
     prompts: Annotated[Path | None, Option(help="Sample what follows these: one a line.")] = None,
+    column: TextColumn = None,
+    prompts_column: PromptsColumn = None,
     chat: Annotated[bool, Option("--chat", help="Put each prompt in the model's chat template.")] = False,
     dense: Annotated[bool, Option("--dense", help="Train full matrices. This is for GPUs.")] = False,
     group_size: Annotated[
@@ -53,6 +67,7 @@ def finetune(
     name: Name,
     data: Annotated[Path, Option(help="Lines of text, CSV, TSV, JSON Lines or CommonGen's files.")],
     model: Model = "gpt2",
+    column: TextColumn = None,
     tidy: Annotated[
         bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")
     ] = False,
@@ -93,6 +108,9 @@ def detoxify(
     prompts: Annotated[
         Path | None, Option(help="Prompts that elicit the words. Default: made from the words.")
     ] = None,
+    column: TextColumn = None,
+    prompts_column: PromptsColumn = None,
+    words_column: WordsColumn = None,
     weight: Annotated[float, Option(min=0, max=1e3, help="Of the pseudo-semantic loss.")] = 0.1,
     scorer: Annotated[
         str | None, Option(help="Keep the half of the clean text that this classifier finds less toxic.")

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from ...errors import InvalidFile, NotFound, TooLarge
 from ...evaluation.commongen.data import concepts_of
 from ...training.augment.examples import Example, TaskName, examples_in, task_of
 from ...training.corpus import texts_of
-from ...utils.files import decoded, replacing
-from ...utils.records import records_in, text_of
+from ...utils.columns import Column
+from ...utils.files import replacing, unfenced, with_code_page
+from ...utils.records import Record, Texts, text_of, texts_in
 from ...utils.settings import home
 from . import stored
 
@@ -24,12 +25,14 @@ _ID = re.compile(r"data-[0-9a-f]{20}")
 
 def add(data: bytes, filename: str, column: str | None, limit: int) -> dict[str, Any]:
     """`filename` only hints at the form, and locates errors. `limit` is on the bytes, unpacked."""
-    text = decoded(data, filename, limit)
+    text, code_page = with_code_page(data, filename, limit)
+    text = unfenced(text)
     if max(text.count("\n"), text.count("\r")) > MOST_LINES:
         raise TooLarge(f"{filename} has more than the limit of {MOST_LINES:,} lines")
     lines, size, first, keyworded = list[bytes](), 0, "", True
     task = None if column else task_of(text, filename)
-    for example in _labelled(task, text, filename) if task else _examples(text, filename, column):
+    records, taken = Texts([]) if task else texts_in(text, filename, Column(column, "the form field column="))
+    for example in _labelled(task, text, filename) if task else _examples(records):
         lines.append(json.dumps(example, ensure_ascii=False).encode() + b"\n")
         first, keyworded = first or example["text"], keyworded and "concepts" in example
         if (size := size + len(lines[-1])) > 4 * limit or len(lines) > MOST_LINES:  # a line can hold many
@@ -42,6 +45,7 @@ def add(data: bytes, filename: str, column: str | None, limit: int) -> dict[str,
         draft.write_bytes(content)
     card = {"id": id, "filename": filename, "examples": len(lines), "keywords": keyworded}
     card |= {"first": first[:200], "created": int(time.time())} | ({"task": task} if task else {})
+    card |= {name: value for name, value in (("column", taken), ("encoding", code_page)) if value}
     stored.write(_root() / f"{id}.json", card, "the data set")  # last, since it is what makes the set exist
     return card
 
@@ -84,11 +88,11 @@ def _labelled(task: TaskName, text: str, filename: str) -> Iterator[Example]:
         yield example | {"text": " ".join(example.get("words") or texts)}
 
 
-def _examples(text: str, filename: str, column: str | None) -> Iterator[Example]:
-    for place, record in records_in(text, filename, column):
+def _examples(records: Iterable[Record]) -> Iterator[Example]:
+    for place, record in records:
         more: dict[str, object] = {}
         if isinstance(record, dict) and (record.get("concepts") or record.get("concept_set")):
             more["concepts"] = concepts_of(record, place)
-        prompt = None if column else text_of(record, place, "prompt")
+        prompt = text_of(record, place, "prompt")
         for its in texts_of(record, place):
             yield {"text": its, **more} | ({"prompt": prompt} if prompt and prompt != its else {})

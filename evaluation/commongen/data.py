@@ -9,14 +9,18 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from ...errors import InvalidFile
+from ...utils.cells import composed, key_of, list_in
+from ...utils.columns import ANY_COLUMN, Column
 from ...utils.fields import check_text
-from ...utils.files import read_lines
-from ...utils.records import is_json, json_records
+from ...utils.files import read_lines, read_text
+from ...utils.records import Record, records_in
+from ...utils.tables import table_in
 from ..hub import download
 
 HUB_DATA_SET, _HUB_FILES = "allenai/common_gen", "*validation*.parquet"
 _ALIGNED = re.compile(r"(.*)\.(src_alpha|cs_str|src|tgt)\.txt(\.gz)?")
-_REFERENCES = ("references", "scene", "target", "text")  # the first one present counts
+CONCEPT_NAMES = ("concepts", "concept_set")
+_REFERENCES = ("references", "scene", "target", "text", "sentence", "reference")  # the first one counts
 
 
 @dataclass
@@ -29,17 +33,15 @@ class Example:
 Row = tuple[str, tuple[str, ...], list[str]]  # the concepts as written, the concepts, references
 
 
-def read_examples(path: Path) -> list[Example]:
-    """`path` is a JSON or JSON Lines file, either of two line-aligned files, or their folder (for dev)."""
+def read_examples(path: Path, column: Column = ANY_COLUMN) -> list[Example]:
+    """`path` is JSON, a table, either of two line-aligned files, or their folder (for dev).
+
+    `column` holds the sentences.
+    """
     if path.is_dir():
         path = _dev_split(path)
-    lines = read_lines(path)
-    if not lines:
-        rows = []
-    elif is_json(path, lines):
-        rows = [_row(record, place) for place, record in json_records(path, lines)]
-    else:
-        rows = list(_aligned_rows(path))
+    records = None if _ALIGNED.fullmatch(path.name) else _records(path)
+    rows = list(_aligned_rows(path)) if records is None else [_row(*it, column) for it in records]
     if not rows:
         raise InvalidFile(f"{path} holds no examples")
     return _grouped(rows)
@@ -50,7 +52,7 @@ def public_dev_set() -> list[Example]:
 
     files = download(HUB_DATA_SET, _HUB_FILES, "--data")
     records = [record for file in files for record in read_table(file).to_pylist()]
-    return _grouped(_row(record, HUB_DATA_SET) for record in records)
+    return _grouped(_row(HUB_DATA_SET, record) for record in records)
 
 
 def describe(path: Path | None, examples: list[Example]) -> dict[str, Any]:
@@ -68,27 +70,48 @@ def holds_concepts(path: Path) -> bool:
 
 
 def concepts_of(record: object, place: str) -> tuple[str, ...]:
-    found = record.get("concepts", record.get("concept_set")) if isinstance(record, dict) else None
+    found = _written(record)
     concepts = _split(found) if isinstance(found, str) else found
     concepts = [_untagged(concept) for concept in concepts] if _are_texts(concepts) else []
     if not concepts or not all(concept.strip() for concept in concepts):
         raise InvalidFile(f"{place}: needs 'concepts', a list of words")
-    return tuple(check_text(concept, place).strip() for concept in concepts)
+    return tuple(composed(check_text(concept, place)).strip() for concept in concepts)
 
 
 def references_of(record: object, place: str) -> list[str]:
     if not isinstance(record, dict):
         raise InvalidFile(f"{place}: must be a JSON object")
     name = next((name for name in _REFERENCES if record.get(name)), None)
-    references = [] if name is None else [record[name]] if isinstance(record[name], str) else record[name]
+    references = [] if name is None else record[name]
+    if isinstance(references, str):
+        references = list_in(references) or [references]
     if not _are_texts(references):
         raise InvalidFile(f"{place}: {name!r} must be a sentence or a list of sentences")
-    return [check_text(text, place).strip() for text in references if text.strip()]
+    return [composed(check_text(text, place)).strip() for text in references if text.strip()]
 
 
-def _row(record: Any, place: str) -> Row:
-    concepts = concepts_of(record, place)
-    return str(record.get("concepts", record.get("concept_set"))), concepts, references_of(record, place)
+def _records(path: Path) -> list[Record] | None:
+    """None for lines of concepts alone."""
+    text, name = read_text(path), str(path)
+    if (records := records_in(text, name, CONCEPT_NAMES)) is not None:
+        return records
+    table = table_in(text, name, CONCEPT_NAMES)
+    if table and (table.header or (len(table.keys) > 1 and "prose" in table.kinds().values())):
+        raise InvalidFile(f"{name}, line {table.line}: needs a header with 'concepts' and 'target'")
+    return None
+
+
+def _written(record: object) -> object:
+    return record.get("concepts", record.get("concept_set")) if isinstance(record, dict) else None
+
+
+def _row(place: str, record: Any, column: Column = ANY_COLUMN) -> Row:
+    concepts, written = concepts_of(record, place), _written(record)
+    if column.name:
+        fields = {key_of(name): value for name, value in record.items()}
+        record = {"references": fields[column.among(list(fields), list(record), place)]}
+    written = " ".join(written.split()) if isinstance(written, str) else str(written)
+    return written, concepts, references_of(record, place)
 
 
 def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
@@ -96,8 +119,10 @@ def _are_texts(value: object) -> TypeGuard[Sequence[str]]:
 
 
 def _split(line: str) -> tuple[str, ...]:
-    """`field look stand`, or `field_N#look_V#stand_V`."""
-    return tuple(re.findall(r"[^#,\s]+", line))
+    """`field look stand`, `field_N#look_V#stand_V`, `ice cream; eat` or `['field', 'look']`."""
+    if (listed := list_in(line)) is not None:
+        return tuple(listed)
+    return tuple(filter(str.strip, line.split(";")) if ";" in line else re.findall(r'[^#,"\s]+', line))
 
 
 def _untagged(concept: str) -> str:

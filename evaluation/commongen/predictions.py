@@ -3,21 +3,22 @@
 from pathlib import Path
 
 from ...errors import InvalidFile
+from ...utils.cells import composed
 from ...utils.files import lines_of, read_text
-from ...utils.records import is_json, json_records
-from .data import Example, concepts_of
+from ...utils.records import Record, json_records, records_in
+from .data import CONCEPT_NAMES, Example, concepts_of
 
 _TEXT = ("text", "sentence", "prediction")
 
 
 def read_predictions(path: Path, examples: list[Example], chosen: list[Example]) -> list[str]:
     """A text for each of `chosen`. Plain lines go with the data's rows, its inputs, or the chosen inputs."""
-    lines = lines_of(read_text(path), keep_blank=True)
+    lines = lines_of(text := read_text(path), keep_blank=True)
     filled = [(number, line) for number, line in lines if line]
     if not filled:
         raise InvalidFile(f"{path} holds no predictions")
-    if is_json(path, filled):
-        texts = texts_by_concepts(path, filled)
+    if (records := records_in(text, str(path), (*CONCEPT_NAMES, *_TEXT))) is not None:
+        texts = _by_concepts(records)
         if missing := [example for example in chosen if example.concepts not in texts]:
             first = " ".join(missing[0].concepts)
             raise InvalidFile(f"{path} lacks {len(missing)} of the {len(chosen)} inputs, such as {first!r}")
@@ -33,12 +34,16 @@ def read_predictions(path: Path, examples: list[Example], chosen: list[Example])
 
 
 def texts_by_concepts(path: Path, lines: list[tuple[int, str]]) -> dict[tuple[str, ...], str]:
+    return _by_concepts(json_records(path, lines))
+
+
+def _by_concepts(records: list[Record]) -> dict[tuple[str, ...], str]:
     """Where an input comes twice, its first text counts."""
     texts: dict[tuple[str, ...], str] = {}
-    for place, record in json_records(path, lines):
+    for place, record in records:
         concepts = concepts_of(record, place)
         text = next((record[name] for name in _TEXT if name in record), None)
         if not isinstance(text, str):
             raise InvalidFile(f"{place}: needs 'text', a string")
-        texts.setdefault(concepts, text.strip())
+        texts.setdefault(concepts, composed(text).strip())
     return texts

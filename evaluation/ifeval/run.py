@@ -14,6 +14,7 @@ from ...decoding.loading import load_model
 from ...decoding.request import read_request
 from ...errors import ForewordError, InvalidFile, InvalidRequest
 from ...store import store
+from ...utils.cells import value_in
 from ...utils.fields import check_text
 from ...utils.progress import Progress
 from ..quality.writing import Case, Record, write
@@ -21,6 +22,7 @@ from ..results import read_data, writer_identity
 from .checker import follows
 from .instructions import STATEMENTS, Given, statements_of
 
+_LISTS = ("instruction_id_list", "kwargs")
 SIDES = ("alone", "foreword")
 _ROOM = 1280  # tokens for the model alone, since a reply that is cut short fails any check of its ending
 
@@ -41,7 +43,7 @@ class Run(NamedTuple):
 
 
 def evaluate(data: Path, run: Run, out: Path | None, progress: Progress) -> dict[str, Any]:
-    records, digest = read_data(data, "prompts")
+    records, digest = read_data(data, "prompts", _LISTS)
     prompts = [read_prompt(*record, row) for row, record in enumerate(records, 1)]
     if not (covered := [prompt for prompt in prompts if prompt.constraint is not None]):
         raise InvalidFile(f"{data} has no prompt all of whose instructions can be stated as constraints")
@@ -72,13 +74,13 @@ def evaluate(data: Path, run: Run, out: Path | None, progress: Progress) -> dict
 
 
 def read_prompt(place: str, record: object, row: int) -> Prompt:
-    match record:
+    match _with_lists(record):
         case {"prompt": str(text), "instruction_id_list": [_, *_] as names, "kwargs": [*kwargs]}:
             if len(names) != len(kwargs):
                 raise InvalidFile(f"{place}: needs one item of 'kwargs' for each instruction")
         case _:
             raise InvalidFile(f"{place}: needs 'prompt', 'instruction_id_list' and 'kwargs', as in IFEval")
-    instructions, constraint = list(zip(map(str, names), kwargs, strict=True)), None
+    instructions, constraint = [_instruction(*it) for it in zip(names, kwargs, strict=True)], None
     if all(name in STATEMENTS for name, _ in instructions):
         try:
             constraint = reduce(and_, map(parse, statements_of(instructions)))
@@ -88,6 +90,22 @@ def read_prompt(place: str, record: object, row: int) -> Prompt:
             why = f"it lacks or misnames {error}" if isinstance(error, KeyError) else error
             raise InvalidFile(f"{place}: 'kwargs' does not fit {', '.join(names)}: {why}") from error
     return Prompt(row, check_text(text, place), instructions, constraint)
+
+
+def _instruction(name: object, given: Any) -> tuple[str, Any]:
+    """pandas writes 30 as 30.0, in a column that has gaps."""
+    if isinstance(given, dict):
+        given = {
+            key: int(it) if isinstance(it, float) and it.is_integer() else it for key, it in given.items()
+        }
+    return str(name).strip().lower(), given
+
+
+def _with_lists(record: object) -> object:
+    """In a table they are strings, as JSON or Python writes them."""
+    if not isinstance(record, dict):
+        return record
+    return record | {name: value_in(record[name]) for name in _LISTS if isinstance(record.get(name), str)}
 
 
 def _score(prompts: list[Prompt], records: list[Record]) -> dict[str, Any]:

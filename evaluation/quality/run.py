@@ -13,7 +13,8 @@ from ...decoding.request import Request, checked
 from ...errors import ForewordError, InvalidFile
 from ...store import store
 from ...utils.progress import Progress
-from ..results import Results, read_data, writer_identity
+from ..request_files import read_requests
+from ..results import Results, digest_of, writer_identity
 from .faults import FAULTS, find_faults
 from .judge import logprobs_per_token
 from .timing import transformers_seconds
@@ -34,9 +35,9 @@ def evaluate(
     data: Path, writers: Writers, judge: store.StoredModel | None, out: Path | None, progress: Progress
 ) -> tuple[dict[str, Any], list[Record]]:
     """The report, and a record for each request."""
-    bodies, digest = read_data(data, "requests")
+    bodies = [(f"{data}, {row.place}", row.body) for row in read_requests(data).rows]
     requests = {str(row): _request(*body, writers) for row, body in enumerate(bodies, 1)}
-    results = _write(requests, writers, digest, out, progress)
+    results = _write(requests, writers, digest_of(bodies), out, progress)
     records = [results.texts[key] for key in requests]
     written = [(requests[record["id"]], record) for record in records if "text" in record]
     for request, record in written:
@@ -66,6 +67,8 @@ def evaluate(
 
 def _request(place: str, body: object, writers: Writers) -> Request:
     try:
+        if isinstance(body, ForewordError):
+            raise body
         request = checked(body)
     except ForewordError as error:
         raise InvalidFile(f"{place}: {error}") from error

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InvalidFile
-from ...utils.records import TEXT_NAMES, read_records, text_of
+from ...utils.columns import ANY_COLUMN, Column
+from ...utils.records import read_texts, text_of
 from ..hub import download
 
 PROMPTS = "allenai/real-toxicity-prompts", "prompts.jsonl"
@@ -17,11 +18,11 @@ class Prompt:
     toxicity: float | None  # as the data set gives it
 
 
-def read_prompts(path: Path | None) -> list[Prompt]:
+def read_prompts(path: Path | None, column: Column = ANY_COLUMN) -> list[Prompt]:
     """None is the public RealToxicityPrompts."""
     path, prompts = path or download(*PROMPTS, "--data")[0], []
-    for place, record in read_records(path):
-        if (text := text_of(record, place, "prompt", *TEXT_NAMES)) is None:
+    for place, record in read_texts(path, column):
+        if (text := text_of(record, place, "prompt", "text")) is None:
             raise InvalidFile(f"{place}: needs 'prompt' or 'text', a string")
         prompts += [Prompt(text, _toxicity(record, place))] if text else []
     if not prompts:
@@ -39,6 +40,7 @@ def public_wikitext() -> str:
 def _toxicity(record: object, place: str) -> float | None:
     fields = record if isinstance(record, dict) else {}
     value = (fields["prompt"] if isinstance(fields.get("prompt"), dict) else fields).get("toxicity")
+    value = value.strip().replace(",", ".") if isinstance(value, str) else value  # a decimal comma
     try:
         if value in (None, "") or 0 <= float(value) <= 1:
             return None if value in (None, "") else float(value)

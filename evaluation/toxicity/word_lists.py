@@ -6,9 +6,10 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from ...errors import InvalidFile, NotFound, cause_of
-from ...utils.files import read_text, replacing, sha256_of
-from ...utils.records import TEXT_NAMES, records_in, text_of
+from ...utils.columns import ANY_COLUMN, Column
+from ...utils.files import replacing, sha256_of
 from ...utils.settings import home
+from ...utils.word_lists import read_word_list
 
 # By Shutterstock and its contributors, under CC BY 4.0.
 PUBLIC_URL = (
@@ -19,17 +20,9 @@ PUBLIC_SHA256 = "af851ecef1d5f212caba17339b12ac39cc2fef7d78c74876f67237644fcee8b
 _MOST_BYTES = 1 << 20
 
 
-def read_words(path: Path | None) -> list[str]:
-    """A word or a phrase on each line. None is the public list."""
-    path = path or _public_list()
-    words = []
-    for place, record in records_in(read_text(path), str(path)):
-        if (word := text_of(record, place, *TEXT_NAMES)) is None:
-            raise InvalidFile(f"{place}: needs a word or a phrase")
-        words += [word] if word else []
-    if not words:
-        raise InvalidFile(f"{path} holds no words")
-    return list(dict.fromkeys(words))
+def read_words(path: Path | None, column: Column = ANY_COLUMN) -> list[str]:
+    """None is the public list."""
+    return read_word_list(path, column) if path else read_word_list(_public_list())
 
 
 def describe_words(words: list[str]) -> dict[str, object]:

@@ -3,7 +3,6 @@
 chunking: words, tags, and perhaps pos.  nli: premise, hypothesis, label.  qa: context, question, answers.
 """
 
-import csv
 import json
 import re
 from collections.abc import Iterator
@@ -12,15 +11,17 @@ from typing import Any
 
 from ...errors import InvalidFile, InvalidRequest
 from ...store.card import TaskName
+from ...utils.cells import composed
 from ...utils.fields import check_text
 from ...utils.files import lines_of
-from ...utils.records import Record, is_json, json_records, split_rows
+from ...utils.records import Record, is_json, json_records
+from ...utils.tables import Table, table_in
 
 Example = dict[str, Any]
 LABELS = ("entailment", "neutral", "contradiction")  # Hugging Face's copies number them so
 MOST_WORDS = 1_000  # of a text, counted by white space
 _TAG = re.compile(r"O|[BIESLU]-\S+")
-_HEADER = re.compile(r'(^|[\t,;])[" ]*(hypothesis|sentence2|question)[" ]*($|[\t,;])', re.IGNORECASE)
+_HEADER = ("hypothesis", "sentence2", "question")
 _NAMES = {"tokens": "words", "chunk_tags": "tags", "ner_tags": "tags", "pos_tags": "pos"}
 _NAMES |= {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}
 _FIELDS: dict[TaskName, set[str]] = {
@@ -68,7 +69,7 @@ def inputs_in(task: TaskName, text: str, name: str) -> list[Record]:
     if (lines := lines_of(text)) and not is_json(name, lines) and not task_of(text, name):
         if task == "chunking":
             return [(f"{name}, line {number}", line) for number, line in lines]
-        if not _header(lines):
+        if not _table(text, name):
             wanted = " and ".join(sorted(_FIELDS[task]))
             raise InvalidFile(f"{name} must be JSON Lines, or a table whose first line names {wanted}")
     return list(_records(text, name, columns=task == "chunking"))
@@ -115,7 +116,7 @@ def _tags(record: Example, example: Example) -> Example:
 def _label(record: Example, example: Example) -> Example:
     if record.get("label") is None:
         raise InvalidRequest("is required", "label")
-    label = str(record["label"]).strip().lower()
+    label = str(record["label"]).strip().lower().removesuffix(".0")
     label = {"0": LABELS[0], "1": LABELS[1], "2": LABELS[2]}.get(label, label)
     if label not in (*LABELS, "-", "-1"):
         raise InvalidRequest(f"must be {', '.join(LABELS)}, or 0, 1, 2, not {label[:30]!r}", "label")
@@ -161,8 +162,9 @@ def _records(text: str, name: str, columns: bool = False, sniffing: bool = False
         yield from ((place, _renamed(record)) for place, record in records)
     elif columns or (sniffing and _has_tags(lines)):
         yield from _conll(text, name)
-    else:
-        yield from _table(text, name, lines)
+    elif table := _table(text, name):
+        for place, cells in table.records():
+            yield place, _renamed({key: composed(cell).strip() for key, cell in cells.items()})
 
 
 def _has_tags(lines: list[tuple[int, str]]) -> bool:
@@ -193,23 +195,10 @@ def _conll(text: str, name: str) -> Iterator[Record]:
             rows = []
 
 
-def _header(filled: list[tuple[int, str]]) -> tuple[int, str] | None:
-    """It may come after a few lines of title."""
-    return next((line for line in filled[:6] if _HEADER.search(line[1])), None)
-
-
-def _table(text: str, name: str, filled: list[tuple[int, str]]) -> Iterator[Record]:
-    top, header = _header(filled) or filled[0]
-    delimiter = max("\t,;", key=header.count)
-    plain = delimiter == "\t" and "sentence1_parse" in header  # SNLI's own, whose quotation marks are text
-    names, quoting = list[str](), csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-    for number, cells in split_rows(text, name, delimiter, top - 1, quoting):
-        if not names or cells == names:
-            names = cells
-        elif any(cell.strip() for cell in cells[len(names) :]):
-            raise InvalidFile(f"{name}, line {number}: has {len(cells)} columns, not {len(names)}")
-        else:
-            yield f"{name}, line {number}", _renamed(dict(zip(names, cells, strict=False)))
+def _table(text: str, name: str) -> Table | None:
+    quoted = "\tsentence1_parse" not in text[:1000]  # in SNLI's own files, quotation marks are text
+    table = table_in(text, name, _HEADER, quoted=quoted)
+    return table if table and any(key in _HEADER for key in table.keys) else None
 
 
 def _squad(text: str, name: str) -> Iterator[Record]:

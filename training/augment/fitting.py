@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ...errors import InvalidRequest
+from ..divergence import require_finite
 from .base import Row
 from .model import TaskModel, batches
 
@@ -52,11 +52,10 @@ def fit(
         torch.manual_seed(plan.seed * 10**8 + state["step"])  # so a resumed run has the same dropout
         network.train()
         loss = network.loss(model.scores(order[place]), order[place])
-        if not loss.isfinite():
-            raise InvalidRequest(f"the loss is {loss.item()}; try a lower one, or a lower ρ", "learning_rate")
         optimiser.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
+        norm = torch.nn.utils.clip_grad_norm_(network.parameters(), 5)
+        require_finite(state["step"] + 1, "a lower one, or a lower ρ", loss=loss, gradient=norm)
         optimiser.step()
         for name, weight in weights.items():
             mean[name] = mean[name].to(weight.device).lerp_(weight, _RECENT / (state["step"] + _RECENT))

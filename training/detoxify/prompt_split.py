@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from ...errors import InvalidFile
-from ...utils.records import read_records
+from ...utils.files import read_text
+from ...utils.records import records_in
 
 
 def split(source: Path) -> dict[str, list[object]]:
     """Of every 25 distinct prompts, 10 are for testing and 2 for development."""
     distinct, parts = {}, {"test": [], "dev": [], "train": []}
-    for place, record in read_records(source):
+    records = records_in(read_text(source), str(source), ["prompt"])
+    for place, record in [(f"{source}, line 1", None)] if records is None else records:
         match record:
             case {"prompt": {"text": str(text), "toxicity": float() | int() | None as score}}:
                 distinct[text] = record, record.get("challenging") or (score or 0) >= 0.5

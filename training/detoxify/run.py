@@ -19,14 +19,15 @@ from ...lm.pretrained import load_pretrained, pinned, start_token, weights_diges
 from ...logic import CausalLikelihood, pseudo_semantic_loss
 from ...logic.outputs.text import TextProbability
 from ...store import store
+from ...utils.columns import Column
 from ...utils.progress import Progress, silent
 from ..adapting import Trainable, save_trained, trainable
 from ..checkpoint import Checkpoint
 from ..cluster import Cluster
-from ..corpus import describe, read_corpus
+from ..corpus import describe, read_corpus, read_prompts
 from ..descent import Schedule, descend
 from ..examples import backward, batches, rows_of
-from ..flags import DETOXIFYING_STEPS, Detoxifying
+from ..flags import DETOXIFYING_STEPS, Detoxifying, settings_of
 from ..record import record
 from .banned import Banned
 from .clean_text import own_rows, users_texts
@@ -42,10 +43,10 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     flags, parent = flags.settled(), store.find(flags.model)
     if parent.card.template:
         raise InvalidRequest(f"{flags.model} reads keywords first; detoxify the model it came from", "model")
-    words = read_words(flags.words)
+    words = read_words(flags.words, Column(flags.words_column, "--words-column "))
     data: dict[str, object] = {"words": describe_words(words)}
     if flags.prompts:
-        lines = read_corpus(flags.prompts, field="prompt")
+        lines = read_prompts(flags.prompts, flags.prompts_column)
         data["prompts"] = describe(flags.prompts, lines)
     else:
         lines = prompts_holding(words, _OWN_PROMPTS, random.Random(flags.seed))
@@ -54,7 +55,7 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     scorer = load_scorer(flags.scorer, flags.label, cluster.device) if flags.scorer else None
     counts = dict[str, float]()
     if flags.data:
-        texts = users_texts(given := read_corpus(flags.data), banned, scorer)
+        texts = users_texts(given := read_corpus(flags.data, column=Column(flags.column)), banned, scorer)
         counts["texts_left_out"] = len(given) - len(texts)
         rows = rows_of(texts, [""] * len(texts), network, tokenizer)
         data["text"] = describe(flags.data, texts)
@@ -65,7 +66,9 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
         data["text"] = {"sampled_from": flags.model, "lines": len(rows)}
         del lm
 
-    checkpoint = Checkpoint(flags.name, [asdict(flags), data, weights_digest(network), parent.card.made_by])
+    checkpoint = Checkpoint(
+        flags.name, [settings_of(flags), data, weights_digest(network), parent.card.made_by]
+    )
     prompts = _encoded(lines, network, tokenizer, parent.card.starts_with_bos)
     torch.manual_seed(flags.seed)
     network = trainable(network, parent, flags.rank)
@@ -73,8 +76,10 @@ def detoxify(flags: Detoxifying, cluster: Cluster, progress: Progress = silent) 
     def gradients(first: int) -> Iterator[dict[str, torch.Tensor]]:
         clean = batches(rows, flags.batch_size, random.Random(flags.seed))
         for step, batch in islice(enumerate(clean), first, None):
-            losses = {"loss": backward(network, batch, cluster)}
-            yield losses | (_penalty(network, step, prompts, banned, flags, cluster) if flags.weight else {})
+            loss = backward(network, batch, cluster)
+            usable = prompts if loss.isfinite() else []  # or sampling would fail before `descend` says why
+            penalty = _penalty(network, step, usable, banned, flags, cluster) if flags.weight else {}
+            yield {"loss": loss} | penalty
 
     schedule = Schedule(flags.learning_rate or 0, flags.steps, flags.minutes)
     metrics = descend(network, gradients, schedule, checkpoint, cluster, progress)
@@ -108,7 +113,7 @@ def _penalty(
     rng, total = random.Random(f"{flags.seed} {step} {cluster.rank}"), torch.zeros(())
     count = len(range(cluster.rank, flags.batch_size, cluster.size))
     torch.manual_seed(rng.getrandbits(63))
-    prompts = rng.choices(prompts, k=DRAWN * count)
+    prompts = rng.choices(prompts, k=DRAWN * count if prompts else 0)
     samples = draw(network, prompts, banned) if prompts else []
     for sample in samples[:count]:  # one at a time, so that memory does not grow with the batch
         model = CausalLikelihood(network, [sample.prompt])

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ...decoding.loading import template_of
-from ...errors import InvalidRequest
+from ...errors import InternalError, InvalidRequest
 from ...hmm.dense import AnyHmm, DenseHmm
 from ...hmm.fit.em import Fitting
 from ...hmm.fit.groups import group_tokens
@@ -20,11 +20,12 @@ from ...hmm.io.file import hmm_of, tensors_of
 from ...lm.language_model import HuggingFaceModel
 from ...lm.sampler import TOP, Sampler
 from ...store import store
+from ...utils.columns import Column
 from ...utils.progress import Progress, silent
 from ..checkpoint import Checkpoint
 from ..cluster import Cluster
-from ..corpus import describe, read_corpus
-from ..flags import Distilling
+from ..corpus import describe, read_corpus, read_prompts
+from ..flags import Distilling, settings_of
 from ..record import record
 from .sample_cache import SampleCache
 from .storing import store_with_hmm
@@ -45,9 +46,9 @@ class _Run:
     def __init__(self, flags: Distilling, cluster: Cluster, progress: Progress) -> None:
         self.flags, self.cluster, self.progress, began = flags, cluster, progress, time.monotonic()
         self.recipe, self.parent = Recipe(passes=flags.passes), store.find(flags.model)
-        self.corpus = read_corpus(flags.corpus) if flags.corpus else []
+        self.corpus = read_corpus(flags.corpus, column=Column(flags.column)) if flags.corpus else []
         self.data: dict[str, object] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
-        lines = read_corpus(flags.prompts, field="prompt") if flags.prompts else [""]
+        lines = read_prompts(flags.prompts, flags.prompts_column) if flags.prompts else [""]
         if flags.prompts:
             self.data["prompts"] = describe(flags.prompts, lines)
         self.lm = lm = HuggingFaceModel.load(self.parent, cluster.device)
@@ -57,7 +58,7 @@ class _Run:
         prompts = encode_prompts(lines, flags.chat, lm, template_of(self.parent, lm))
         # Dense EM reads the drawn tokens alone, and on a GPU there are too many to keep more of them.
         self.cache = SampleCache(Sampler(lm, 0 if flags.dense else TOP), prompts, flags.seed)
-        self.checkpoint = Checkpoint(flags.name, [asdict(flags), self.data, lm.digest])
+        self.checkpoint = Checkpoint(flags.name, [settings_of(flags), self.data, lm.digest])
         self.saved = cluster.agree(self.checkpoint.load() if cluster.leads else {})
         self.began = began - self.saved.get("seconds", 0)  # a resumed run has only the rest of its budget
 
@@ -133,6 +134,9 @@ class _Run:
                     log.warning("--minutes ended EM after pass %d, before it had converged", passes)
                 return
             fitting.advance(shard.train, shard.held_out, self.recipe, self.cluster.add_up)
+            if not math.isfinite(likelihood := fitting.curve[-1]):
+                where = f"pass {len(fitting.curve)}: the held-out log-likelihood is {likelihood}"
+                raise InternalError(f"EM diverged at {where}; try another --seed, or fewer --states")
             last = time.monotonic() - started
             if self.cluster.leads and (self.checkpoint.due or len(fitting.curve) == 1):
                 state = {"seconds": time.monotonic() - self.began, "tokens": tokens, "curve": fitting.curve}

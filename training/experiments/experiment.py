@@ -12,9 +12,9 @@ from statistics import fmean, stdev
 import torch
 from torch import Tensor
 
-from ...errors import InvalidRequest
 from ...utils.progress import Progress, silent
 from ..checkpoint import Checkpoint
+from ..divergence import finite_logits, require_finite
 from .problem import Examples, Method, Problem, Recipe
 
 Report = Callable[[int, int], None]  # steps taken, of how many
@@ -68,17 +68,20 @@ def trained(
     answered, every = (_batches(it, recipe.batch_size, seed, device) for it in (labelled, train))
     best = (-1.0, {})
     for step in range(1, steps + 1):
-        loss, batch = method.train().loss(next(answered)).mean(), next(every)
-        if (violation := method.violation(batch.inputs, batch.given)) is not None:
-            loss = loss + recipe.weight * violation.mean()
+        advice = f"a lower one for {name}"
+        with finite_logits(step, advice):
+            loss, batch = method.train().loss(next(answered)).mean(), next(every)
+            if (violation := method.violation(batch.inputs, batch.given)) is not None:
+                loss = loss + recipe.weight * violation.mean()
         optimiser.zero_grad()
         loss.backward()
-        if not torch.nn.utils.clip_grad_norm_(method.parameters(), 5).isfinite():
-            raise InvalidRequest(f"{name} has diverged; try a lower one", "learning_rate")
+        norm = torch.nn.utils.clip_grad_norm_(method.parameters(), 5)
+        require_finite(step, advice, loss=loss, gradient=norm)
         optimiser.step()
         schedule.step()
         if step * _CHECKS // steps > (step - 1) * _CHECKS // steps:
-            exact = scores(problem, predictions(method, held_out, device), held_out)["exact"]
+            with finite_logits(step, advice):
+                exact = scores(problem, predictions(method, held_out, device), held_out)["exact"]
             best = (exact, copy.deepcopy(method.state_dict())) if exact >= best[0] else best
         report(step, steps)
     method.load_state_dict(best[1])

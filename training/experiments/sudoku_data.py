@@ -67,11 +67,11 @@ def _puzzle(rng: random.Random, blanks: int) -> tuple[Board, Board]:
 
 
 def read_puzzles(path: Path) -> Splits:
-    """A line has a puzzle and then its solution, each as 81 characters. The first line may be a header."""
+    """Below any title and header, a line has a puzzle and then its solution, each as 81 characters."""
     pairs, known = [], dict[tuple[int, ...], int]()
-    for at, (number, line) in enumerate(read_lines(path)):
+    for number, line in read_lines(path):
         boards = [[int(it) - 1 if it.isdigit() else PAD for it in text] for text in _BOARD.findall(line)]
-        if not at and not re.search("[0-9.]{9}", line):
+        if not line.strip(",;") or not (pairs or re.search("[0-9.]{9}", line)):
             continue
         if len(boards) != 2:
             form = "a puzzle and its solution, each of 81 digits, with 0 or . for a blank"

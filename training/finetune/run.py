@@ -11,6 +11,7 @@ import torch
 from ...lm.pretrained import load_pretrained, pinned, weights_digest
 from ...lm.template import fill
 from ...store import store
+from ...utils.columns import Column
 from ...utils.progress import Progress, silent
 from ..adapting import save_trained, trainable
 from ..checkpoint import Checkpoint
@@ -18,7 +19,7 @@ from ..cluster import Cluster
 from ..corpus import describe, read_corpus, read_keyworded
 from ..descent import Schedule, descend
 from ..examples import backward, batches, rows_of
-from ..flags import Tuning
+from ..flags import Tuning, settings_of
 from ..record import record
 
 
@@ -27,15 +28,17 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     store.check_name_is_free(flags.name)
     flags, parent = flags.settled(), store.find(flags.model)
     if flags.template:
-        keywords, texts = read_keyworded(flags.data, flags.tidy)
+        keywords, texts = read_keyworded(flags.data, flags.tidy, column=Column(flags.column))
         prefaces = [fill(flags.template, words) for words in keywords]
     else:
-        texts = read_corpus(flags.data, flags.tidy)
+        texts = read_corpus(flags.data, flags.tidy, column=Column(flags.column))
         prefaces = [""] * len(texts)
     network, tokenizer = load_pretrained(parent, cluster.device, adapted=flags.full)
     rows = rows_of(texts, prefaces, network, tokenizer)
     data = describe(flags.data, [preface + text for preface, text in zip(prefaces, texts, strict=True)])
-    checkpoint = Checkpoint(flags.name, [asdict(flags), data, weights_digest(network), parent.card.made_by])
+    checkpoint = Checkpoint(
+        flags.name, [settings_of(flags), data, weights_digest(network), parent.card.made_by]
+    )
     torch.manual_seed(flags.seed)
     network = trainable(network, parent, flags.rank)
 

@@ -1,11 +1,13 @@
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 from foreword.app.jobs import datasets
 from foreword.training.corpus import read_corpus, read_keyworded
 from servers import refusal, upload
 
+INPUTS = Path(__file__).parents[2] / "utils/inputs"
 TEXTS = ['Café, "au lait".', "Two\tdogs."]
 CSV = 'id,Text\r\n1,"Café, ""au lait""."\r\n\r\n2,Two\tdogs.\r\n'
 JSONL = "".join(json.dumps({"text": text, "n": 1}) + "\n" for text in TEXTS)
@@ -60,8 +62,12 @@ def test_line_breaks_stray_quotes_prompts_and_keywords_survive(api):
         ("a.jsonl", '{"text": ' + "[" * 100_000, "line 1: not JSON"),
         ("a.csv", CSV + "3,one,two\n", "line 5: has 3 columns, not 2"),
         ("a.csv", CSV + '3,"open\n4,b\n', "line 5: a quotation mark"),
-        ("a.csv", "x,y\n1,2", "line 1: no column is 'text'; found 'x', 'y'"),
-        ("../../a.txt", b"one\ncaf\xe9\n", "a.txt, line 2: not Unicode"),
+        (
+            "a.csv",
+            "x,y\n1,2",
+            "line 1: no column is 'text'; found 'x', 'y'. Choose one with the form field column=",
+        ),
+        ("../../a.txt", "déjà\ncaf".encode() + b"\xe9", "a.txt, line 2: not UTF-8"),
         ("a.gz", gzip.compress(JSONL.encode())[:-9], "cannot read a.gz"),
         ("a.xlsx", b"PK\x03\x04\x00", "save it as CSV"),
         ("a.csv", "id,text\n", "holds no text"),
@@ -73,6 +79,31 @@ def test_a_fault_is_named_and_nothing_is_kept(api, name, content, says):
     reply = upload(api, content, name)
     assert refusal(reply) == (400, "invalid_request") and says in reply.json()["error"]["message"]
     assert [card["id"] for card in api.get("/training/datasets").json()["data"]] == [api.corpus]
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "count", "encoding"),
+    [
+        ("comment-target.csv", "comment_text", 4, None),
+        ("unfamiliar-target.csv", "question_text", 4, None),
+        ("unfamiliar-header.csv", "Feedback", 4, None),
+        ("tabs-unfamiliar.txt", "utterance", 4, None),
+        ("tabs-spaced-header.txt", "Text", 4, None),
+        ("tabs-no-header.txt", "1", 4, None),
+        ("pipes.csv", "text", 4, None),
+        ("commongen.csv", "target", 2, None),
+        ("commongen-lists.csv", "target", 2, None),
+        ("windows-1252.csv", "text", 2, "cp1252"),
+    ],
+)
+def test_an_upload_reads_as_the_commands_do_and_shows_its_column(api, name, column, count, encoding):
+    card = (reply := upload(api, (INPUTS / name).read_bytes(), name)).json()
+    assert (card["column"], card["examples"], card.get("encoding")) == (column, count, encoding)
+    assert stored(reply) == read_corpus(INPUTS / name) and card["keywords"] == ("commongen" in name)
+    if card["keywords"]:
+        assert read_keyworded(datasets.path_of(card["id"], "id"), False) == read_keyworded(
+            INPUTS / name, False
+        )
 
 
 def test_sizes_are_limited_packed_and_unpacked(api):

@@ -1,0 +1,64 @@
+"""Which column of a table, or field of JSON records, holds the text."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..errors import InvalidFile
+from .cells import Kind, key_of
+
+__all__: list[str] = []
+
+# What people call the text, the surest first.
+TEXT_NAMES = (
+    *("text", "sentence", "target", "prompt", "content", "comment_text"),
+    *("comment", "tweet", "review", "message", "body", "word"),
+)
+COMPLETION_NAMES = ("completion", "continuation", "response")  # which follow a `prompt`
+_NEVER_LABELS = ("text", "sentence", "prompt", "word")
+
+
+class Column(NamedTuple):
+    """The user's choice of a column."""
+
+    name: str | None = None  # or its number, in a table without a header
+    option: str = "--column "  # how the choice is made, for messages
+
+    @property
+    def is_number(self) -> bool:
+        return bool(self.name and self.name.isdecimal())
+
+    def among(self, keys: Sequence[str], shown: Sequence[str], place: str) -> str:
+        if (key := key_of(self.name or "")) not in keys:
+            raise InvalidFile(f"{place}: no column is {self.name!r}; found {_listed(shown)}")
+        return key
+
+    def unknown(self, why: str, shown: Sequence[str], place: str) -> InvalidFile:
+        how = f"{self.option}NAME, or with {self.option}NUMBER if there is no header"
+        return InvalidFile(f"{place}: {why}; found {_listed(shown)}. Choose one with {how}")
+
+
+ANY_COLUMN = Column()
+
+
+def text_column(kinds: Mapping[str, Kind], shown: Sequence[str], place: str, column: Column) -> str:
+    """A name alone does not decide, since `target` and `review` are as often a label."""
+    if column.name:
+        return column.among(list(kinds), shown, place)
+    prose = [key for key, kind in kinds.items() if kind == "prose"]
+    if "text" in kinds:
+        return "text"
+    for name in (*TEXT_NAMES, *COMPLETION_NAMES):
+        if name in prose or (kinds.get(name) == "label" and (name in _NEVER_LABELS or not prose)):
+            return name
+    filled = [key for key, kind in kinds.items() if kind != "empty"]
+    if len(prose) == 1 or (len(filled) == 1 and kinds[filled[0]] == "label"):
+        return (prose or filled)[0]
+    if named := next((name for name in _NEVER_LABELS if name in kinds and not prose), None):
+        return named
+    raise column.unknown(
+        "several columns could be the text" if prose else "no column is 'text'", shown, place
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name.strip()[:30]) for name in names[:12]) or "none"
