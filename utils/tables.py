@@ -44,8 +44,8 @@ class Table:
         return self.header[self.keys.index(key)].strip() if self.header else key
 
     def kinds(self) -> dict[str, Kind]:
-        found = zip(self.keys, kinds_of(cells for _, cells in self.rows[:SAMPLE]), strict=False)
-        return dict[str, Kind].fromkeys(self.keys, _EMPTY) | dict(found)
+        found = kinds_of(cells for _, cells in self.rows[:SAMPLE])
+        return {key: found[at] if at < len(found) else "empty" for at, key in enumerate(self.keys)}
 
     def records(self, needed: str | None = None) -> Iterator[tuple[str, dict[str, str]]]:
         """Each row's place and fields. A row that stops short of the column `needed` is an error."""
