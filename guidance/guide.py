@@ -11,8 +11,8 @@ from ..hmm.base import Hmm
 from ..hmm.sparse.hmm import SparseHmm
 from .combining import log_sum
 from .factors import choose_factors
-from .inner_keywords import InnerKeywords, Places
-from .pacing import MIN_KEYWORDS, Pace
+from .inner_keywords import InnerKeywords, Progress
+from .pacing import MIN_KEYWORDS, Pace, Wait
 
 _NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
 # For a part with no table: log-odds against a token that leaves it unmet, and against each character
@@ -27,7 +27,8 @@ class GuideState(NamedTuple):
 
     belief: np.ndarray  # [H]
     states: tuple[int, ...]  # one for each factor
-    places: tuple[Places, ...] = ()  # one for each format that holds keywords
+    inner: tuple[Progress, ...] = ()  # one for each format that holds keywords
+    wait: Wait = Wait()  # of the keywords beside a format
 
 
 class Guide:
@@ -111,11 +112,16 @@ class Guide:
         return GuideState(belief, states, tuple(inner.start for inner in self._inner))
 
     def advance(self, guide_state: GuideState, token: int, reached: State) -> GuideState:
-        belief, states, places = guide_state
+        belief, states, progress, wait = guide_state
+        if self._skipped:  # a token that starts with a space is mostly in free text
+            wait = wait.after(
+                self.tokens_needed(guide_state), self.byte_dfa.vocabulary.texts[token][0] == " "
+            )
         return GuideState(
             belief if self._unguided else self.hmm.advance(belief[None], [token])[0],
             self.byte_dfa.follow(self._automata, states, token, reached),
-            tuple(inner.after(at, token) for inner, at in zip(self._inner, places, strict=True)),
+            tuple(inner.after(at, token) for inner, at in zip(self._inner, progress, strict=True)),
+            wait,
         )
 
     def scores(
@@ -129,9 +135,6 @@ class Guide:
         else:
             log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
         log_met = np.zeros_like(log_next)
-        for row, guide_state in zip(log_met, guide_states, strict=True):
-            for inner, at in zip(self._inner, guide_state.places, strict=True):
-                row += inner.log_met(at)
         for index, factor in enumerate(self._factors):
             at = [guide_state.states[index] for guide_state in guide_states]
             term = self._log_joint(index, beliefs, at, steps)
@@ -143,6 +146,10 @@ class Guide:
                     )
             # A divisor is zero only where the factors that contain it are.
             log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
+        for row, guide_state in zip(log_met, guide_states, strict=True) if self.byte_dfa.formats else ():
+            row *= guide_state.wait.urge
+            for inner, at in zip(self._inner, guide_state.inner, strict=True):
+                row += inner.log_met(at)
         for row, state in zip(log_met, states, strict=True) if self.byte_dfa.unlifted else ():
             row -= self._penalty(state, slice(None))
         return log_next, log_met

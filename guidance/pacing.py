@@ -7,6 +7,7 @@ exponent for a text that is behind an even schedule, and lowers it a little for 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ MIN_KEYWORDS = 9
 _DUE = 0.9  # the share of `max_tokens` by which all should be written
 _GAIN = 0.12  # added to the exponent for each keyword behind
 _MOST, _LEAST = 0.6, -0.2  # bounds on what is added
+_GROWTH, _UTMOST = 0.03, 3.0  # of `Wait.urge`: for each token, and in all
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,19 @@ class Pace:
         gain = np.float32(_GAIN * self.keywords / -self.log_met)  # for each nat
         added = np.clip(gain * behind, _LEAST, _MOST)
         return log_met - added * (behind - added / (2 * gain))  # the integral of the exponent
+
+
+class Wait(NamedTuple):
+    """How long a format's keywords have been passed over. Its free text cannot close without them, and would
+    otherwise ramble on until `max_tokens`."""
+
+    least: float = math.inf  # the least that they have still cost
+    tokens: int = 0  # written since then, where one could have stood
+
+    def after(self, cost: float, passed_over: bool) -> "Wait":
+        return Wait(cost) if cost < self.least - 0.01 else Wait(self.least, self.tokens + passed_over)
+
+    @property
+    def urge(self) -> np.float32:
+        """A factor on their lookahead's exponent."""
+        return np.float32(min(1 + _GROWTH * self.tokens, _UTMOST))

@@ -72,4 +72,4 @@ class Guarantee:
         return reached._replace(witness=witness)
 
     def _fits(self, position: Position, witness: tuple[int, ...]) -> bool:
-        return self.horizon.min_tokens <= position.steps + len(witness) <= self.horizon.max_tokens
+        return self.horizon.holds(position.steps + len(witness))

@@ -16,6 +16,9 @@ class Horizon:
     min_tokens: int
     max_tokens: int
 
+    def holds(self, tokens: int) -> bool:
+        return self.min_tokens <= tokens <= self.max_tokens
+
     def stops(self, automaton: TokenAutomaton, steps: int) -> np.ndarray:
         """[Q]: the states in which a text is complete and satisfied, once `steps` tokens are drawn."""
         if steps < self.min_tokens:

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from ..automata import tables
 from ..automata.tables import FAR, distinct_pairs
 from .automaton import TokenAutomaton
 from .byte_automaton import ByteAutomaton, State
+from .focus import Focus
 from .horizon import Horizon, Reach
 
 _KEYWORD_WEIGHT = 8  # a keyword stays met, while an ending is undone by what follows: so keywords go first
-_UNMET = 2_048  # in a focused search; it outweighs any one keyword's distance
 _OVERHEAD = 20_000  # of one expansion, in table entries
 _ENTRIES_KEPT = 1 << 20
 
@@ -36,8 +35,7 @@ class Search:
 
     With one automaton for the whole constraint the distances are exact, and a walk straight down them
     seldom leaves anything to search. Otherwise each part gives its own distance, and they are added up.
-    That sum stalls on keywords that are spelled letter by letter, since a step towards one is a step away
-    from all the others. A `focused` search therefore goes for one keyword at a time.
+    A `focused` search ranks the keywords as `focus.py` does.
     """
 
     def __init__(
@@ -59,8 +57,6 @@ class Search:
         self._weights *= [bool(whole) or a.parts[0] not in byte_dfa.merged for a in self.automata] or 1
         self._written = keyword | np.array([role == "ending" for role in roles], bool)
         self._keywords = np.flatnonzero(keyword)
-        sources = [byte_dfa.parts[self.automata[index].parts[0]].source for index in self._keywords]
-        self.focused = not all(text.isascii() for source in sources for text in source.texts)
 
         self.classes = byte_dfa.vocabulary.partial.astype(np.int32)  # [V] alike in every automaton
         firsts = np.zeros(1, np.int32)
@@ -71,6 +67,8 @@ class Search:
         plain = firsts[byte_dfa.vocabulary.writable[firsts] & ~byte_dfa.vocabulary.partial[firsts]]
         self._plain = plain[np.argsort(byte_dfa.vocabulary.lengths[plain], kind="stable")]
         self._rows: dict[tuple[int, int, int], np.ndarray] = {}  # of `distances`: most parts stay as they are
+        self._focus = Focus(byte_dfa, [self.automata[index] for index in self._keywords], firsts)
+        self.focused = self._focus.needed
         self._promising = LRUCache[tuple[int, ...], np.ndarray](64)  # beams are mostly in the same few states
         self.walks = bool(whole) and not self.by_character
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
@@ -148,8 +146,10 @@ class Search:
         position, path, budget = origin, (), 8 * expansions
         while budget > 0:
             if position is not None:
-                if position.steps >= self.horizon.min_tokens and self.byte_dfa.accepts(position.state):
-                    return path
+                rest = () if self.byte_dfa.accepts(position.state) else self._focus.rest(position.state)
+                if rest is not None and self.horizon.holds(position.steps + len(rest)):
+                    self._focus.remember(origin.state, path + rest, len(path) * self.focused)
+                    return path + rest
                 key = position.state, min(position.steps, self.horizon.min_tokens)
                 if position.steps < earliest.get(key, self.horizon.max_tokens):
                     earliest[key], budget = position.steps, budget - 7
@@ -194,26 +194,13 @@ class Search:
         return tokens[order].astype(np.int32), costs[order]
 
     def _costs(self, position: Position, distances: np.ndarray) -> np.ndarray:
-        """[classes]. A focused search counts the keywords that are unmet, and the way to the nearest."""
+        """[classes]"""
         if not self.focused:
             return np.einsum("a,ac->c", self._weights, distances)
-        keywords, weights = distances[self._keywords], self._weights.copy()
-        for row, index, met in zip(keywords, self._keywords, self._met, strict=True):
-            row[met[self.automata[index].table[position.hints[index]]].take(self._columns[index])] = 0
-        nearest, weights[self._keywords] = keywords.min(0, where=keywords > 0, initial=FAR) % FAR, 0
-        costs = _UNMET * np.count_nonzero(keywords, axis=0) + _KEYWORD_WEIGHT * nearest
-        return costs + np.einsum("a,ac->c", weights, distances)
-
-    @cached_property
-    def _met(self) -> list[np.ndarray]:
-        """[Q] for each keyword: whether it is met however the character goes on, whatever the distance."""
-        found = []
-        for automaton in (self.automata[index] for index in self._keywords):
-            accept = self.byte_dfa.parts[automaton.parts[0]].dfa.accept  # of the states between characters
-            table, unmet = automaton.table.copy(), np.zeros(len(automaton.table), np.bool_)
-            table[: len(accept)], unmet[1 : len(accept)] = 0, ~accept[1:]
-            found.append(tables.distances(table, unmet) == FAR)
-        return found
+        others, states = self._weights.copy(), [position.hints[index] for index in self._keywords]
+        others[self._keywords] = 0
+        keywords = self._focus.costs(states, distances[self._keywords])
+        return _KEYWORD_WEIGHT * keywords + np.einsum("a,ac->c", others, distances)
 
     def _varied(self, position: Position, tokens: np.ndarray, costs: np.ndarray) -> Iterator[tuple[int, int]]:
         """Skips tokens that would lead where earlier ones did."""

@@ -157,15 +157,15 @@ def test_a_format_alone_never_runs_the_hmm(monkeypatch):
 
 
 def test_a_keyword_beside_a_format_is_urged_however_far_off_max_tokens_is():
-    def gain(most):
+    def gain(most, words=40):
         state = start(BYTES, {"regex": '"[^"]*"', "include": ["ab"]}, most)
-        for byte in b'"' + b"x " * 40:
+        for byte in b'"' + b"x " * words:
             state = state.advance([1 + byte])
         [scores] = state.scores()
         assert not state.candidates()[1 + ord('"')] and state.compiled.kind == "mask"
         return scores[BYTES.spellings.index(b"ab")] - scores[1 + ord("x")]
 
-    assert gain(200) > 1 and gain(2000) == gain(200)
+    assert gain(2000) == gain(200) > gain(200, words=20) > 1
 
 
 def test_only_the_keywords_inside_a_format_are_guided():
@@ -177,12 +177,22 @@ def test_only_the_keywords_inside_a_format_are_guided():
     compiled = CompiledConstraint([part], BYTES, hmm, Horizon(0, 40))
     assert not compiled.guide.only_a_format and not compiled.guide.nbytes
 
-    def favoured(text):
+    def after(text):
         state = ConstraintState.of(compiled, [])
         for byte in text.encode():
             state = state.advance([1 + byte])
+        return state
+
+    def favoured(text):
+        state = after(text)
         scores = np.where(state.candidates(), state.scores()[0], np.nan)
         return {BYTES.spellings[token] for token in np.flatnonzero(scores > np.nanmin(scores) + 0.01)}
 
     assert "é".encode() in favoured('a"b') <= {"é".encode(), b"\xc3"}
     assert favoured('a"é') == favoured('a"é"') == set()
+
+    def urge(text):
+        scores = after(text).scores()[0]
+        return scores[BYTES.spellings.index("é".encode())] - scores[1 + ord("b")]
+
+    assert urge('a"bb') < urge('a"' + "b" * 20)  # the longer the keyword is passed over, the more
