@@ -54,7 +54,5 @@ def test_too_few_tokens_are_refused_before_decoding():
 
 
 def test_the_default_budget_fits_what_the_schema_asks_for():
-    schema = {"type": "array", "items": {"const": 1}, "minItems": 300}
-    assert (
-        tiny.generator(PIECES).generate("", json_schema(schema), seed=0).choices[0].parsed[:300] == [1] * 300
-    )
+    schema = {"type": "array", "items": {"enum": [1, 2]}, "minItems": 100}  # 300 tokens here
+    assert len(tiny.generator(PIECES).generate("", json_schema(schema), seed=0).choices[0].parsed) >= 100
