@@ -47,8 +47,11 @@ def text_column(kinds: Mapping[str, Kind], shown: Sequence[str], place: str, col
     prose = [key for key, kind in kinds.items() if kind == "prose"]
     if "text" in kinds:
         return "text"
+    labels = [key for key, kind in kinds.items() if kind == "label"]
+    if "target" in labels and len(labels) > 1 and not kinds.keys() & {"concepts", "concept_set"}:
+        labels.remove("target")
     for name in (*TEXT_NAMES, *COMPLETION_NAMES):
-        if name in prose or (kinds.get(name) == "label" and (name in _NEVER_LABELS or not prose)):
+        if name in prose or (name in labels and (name in _NEVER_LABELS or not prose)):
             return name
     filled = [key for key, kind in kinds.items() if kind != "empty"]
     if len(prose) == 1 or (len(filled) == 1 and kinds[filled[0]] == "label"):

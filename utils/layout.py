@@ -100,7 +100,7 @@ def _guessed_layout(head: list[str], headed: bool, certain: bool, delimiters: st
     for at, own, cells in reversed(starts) if headed else ():
         delimiter = own if certain else delimiter_of(head[at:], delimiters)
         below, above = cells_of(head[at + 1 :], delimiter), cells_of(head[:at], delimiter)
-        top, kinds = [kind_of(cell) for cell in cells_of([head[at]], delimiter)[0]], kinds_of(below)
+        top, kinds = kinds_of(cells_of([head[at]], delimiter)), kinds_of(below)
         if "number" in top or any([kind_of(cell) for cell in row] == kinds for row in above):
             continue
         sentences = [it for it in cells if kind_of(it) == "prose" and not it.endswith("?")]  # a survey asks

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InvalidFile
-from .cells import Kind, composed, key_of, kind_of_column
+from .cells import Kind, composed, key_of, kind_of, kind_of_column
 from .columns import ANY_COLUMN, COMPLETION_NAMES, TEXT_NAMES, Column, text_column
 from .fields import check_text
 from .files import lines_of, read_text, suffixes_of
@@ -39,7 +39,7 @@ def texts_in(text: str, name: str, column: Column = ANY_COLUMN) -> Texts:
     if not (lines := lines_of(text)):
         return Texts([])
     if is_json(name, lines):
-        return _json_texts(json_records(name, lines), column)
+        return _json_texts(_unwrapped(json_records(name, lines), column), column)
     names = None if column.is_number else [key_of(column.name)] if column.name else (*_KNOWN, "concepts")
     if not (table := table_in(text, name, names, certain=bool(column.name))):
         return Texts((f"{name}, line {number}", {"text": line}) for number, line in lines)
@@ -94,6 +94,17 @@ def json_records(path: Path | str, lines: list[tuple[int, str]]) -> list[Record]
 def _fields(record: object) -> dict[str, object]:
     items = record.items() if isinstance(record, dict) else ()
     return {key_of(key): value.get("text") if isinstance(value, dict) else value for key, value in items}
+
+
+def _unwrapped(records: list[Record], column: Column) -> list[Record]:
+    """The items of a lone object such as `{"data": [...]}`, which has no text of its own."""
+    fields = _fields(records[0][1]) if len(records) == 1 else {}
+    lists = [value for value in fields.values() if isinstance(value, list)]
+    if len(lists) != 1 or fields.keys() & {*_KNOWN, *_LISTS, "concepts", key_of(column.name or "")}:
+        return records
+    if any(isinstance(value, str) and kind_of(value) == "prose" for value in fields.values()):
+        return records
+    return [(f"{records[0][0]}, item {at}", item) for at, item in enumerate(lists[0], 1)]
 
 
 def _json_texts(records: list[Record], column: Column) -> Texts:

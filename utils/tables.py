@@ -92,6 +92,8 @@ def table_in(
         if any(cell.strip() for cell in cells[width:]):
             raise _wrong_width(name, number, cells, width)
     rows = [row for row in rows if row[1] != header]  # files joined with `cat` repeat it
+    if delimiter == "|" and rows and re.fullmatch(r"[\s:]*---[-\s:]*", "".join(rows[0][1])):
+        rows.pop(0)  # Markdown's line below the header
     if _is_total(rows):
         rows.pop()
     return Table(name, delimiter, top + 1, header, rows)

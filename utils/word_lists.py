@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import InvalidFile
-from .cells import composed, key_of
+from .cells import composed, key_of, list_in
 from .columns import ANY_COLUMN, TEXT_NAMES, Column
 from .fields import check_text
 from .files import lines_of, read_text, suffixes_of
@@ -22,6 +22,7 @@ Entry = list[str]  # its alternatives, of which most entries have one
 _HEADING = (
     "word|term|phrase|keyword|text|entry|entries|ban|banned|block(ed|list)?|blacklist|deny(list)?|stopword"
     "|forbidden|prohibited|excluded?|included?|allowed|vocabulary|vocab|lemma|headword|choice|option|label"
+    "|category|categories|intent"
 )
 _HEADER = re.compile(rf"((key|bad|stop|required)_)?({_HEADING})s?(_(list|to_avoid|({_HEADING})s?))?")
 _BULLET = re.compile(r"([-*•]|\d{1,5}[.)])\s+(?=\S)")
@@ -37,6 +38,8 @@ def read_entries(path: Path, column: Column = ANY_COLUMN) -> list[Entry]:
     text, name = read_text(path), str(path)
     if not (lines := lines_of(text)):
         entries = []
+    elif (printed := list_in(text)) is not None and "'" in lines[0][1][:2]:
+        entries = [[word] for word in printed]
     elif is_json(name, lines):
         entries = _json_entries(json_records(name, lines), column)
     else:
@@ -91,18 +94,21 @@ def _is_bare(text: str) -> bool:
 
 
 def _in_one_line(line: str) -> list[str]:
+    line = line if '"' in line else re.sub("[，、]", ", ", line)
     unquoted = re.sub(r'"[^"]*"', "x", line)
     delimiter = delimiter_of(["x".join(_SEPARATOR.findall(unquoted)) + "x"], "\t;,")
     if delimiter == ONE_COLUMN:
         return [_unquoted(line)]
     # A comma within a number is hidden from the split.
     [cells] = cells_of([re.sub(r"(?<=\d),(?=\d{3}\b)", ONE_COLUMN, line)], delimiter) or [[line]]
-    return [cell.replace(ONE_COLUMN, ",") for cell in cells]
+    return [_unquoted(cell.replace(ONE_COLUMN, ",").strip()) for cell in cells]
 
 
 def _plain(name: str, lines: list[tuple[int, str]]) -> list[str]:
     """An entry on each line. A bullet or a last comma is dropped only where every line has one."""
     lines = [(number, line) for number, line in lines if not line.startswith("# ")]
+    if len(lines) > 1 and lines[0][1].endswith(":") and key_of(lines[0][1][:-1]) in _Headers():
+        lines = lines[1:]
     if all(_BULLET.match(line) for _, line in lines):
         lines = [(number, _BULLET.sub("", line, 1)) for number, line in lines]
     if len(lines) > 1 and all(len(line) > 1 and line[-1] in ",;" for _, line in lines[:-1]):
@@ -124,6 +130,8 @@ def _plain(name: str, lines: list[tuple[int, str]]) -> list[str]:
 
 
 def _unquoted(line: str) -> str:
+    if re.fullmatch("“[^“”]+”|‘[^‘’]+’|'[^']{2,}'", line):  # 'n' is a word
+        return line[1:-1]
     return found[1].replace('""', '"') if (found := re.fullmatch(r'"((?:[^"]|"")+)"', line)) else line
 
 

@@ -61,6 +61,11 @@ def test_every_command_reads_a_list_alike(read, name, expected):
         ("a.txt", "1. time\n2. dragon\n3. castle"),
         ("a.txt", "```\ntime\ndragon\ncastle\n```\n"),
         ("a.txt", '["time", "dragon", "castle"]'),
+        ("a.txt", "['time', 'dragon', 'castle']"),
+        ("a.txt", "'time', 'dragon', 'castle'"),
+        ("a.txt", "“time”\n“dragon”\n“castle”"),
+        ("a.txt", "time，dragon、castle"),
+        ("a.yaml", "words:\n  - time\n  - dragon\n  - castle"),
         ("a.txt", "time\t3\ndragon\t2\ncastle\t1"),
         ("a.txt", "Word\tWhy\ntime\tvague\ndragon\tdull\ncastle\tdull"),
         ("a.csv", "id;Banned Words;note\n1;time;a\n2;dragon;b\n3;castle;c"),
@@ -132,6 +137,24 @@ def test_a_column_is_chosen_by_name_or_number(saved):
     assert read_corpus(path, column=Column("answered")) == read_prompts(path, "answered") == [REVIEWS[2]]
 
 
+def test_a_target_of_labels_is_not_taken_for_short_texts(saved):
+    rows = "1,so good,pos\n2,bad,neg"
+    assert read_corpus(saved("a.csv", f"id,comment,target\n{rows}")) == ["so good", "bad"]
+    with pytest.raises(InvalidFile, match="--column NAME"):
+        read_corpus(saved("a.csv", f"id,said,target\n{rows}"))
+
+
+def test_any_file_is_read_or_refused_with_its_name(saved):
+    rng, pieces = random.Random(0), [*",;\t|\"\n\n '[]{}#-1\r", "word", "text", "total", SOUP, "sep=;"]
+    for _ in range(200):
+        path = saved(rng.choice(["a.csv", "a.txt"]), "".join(rng.choices(pieces, k=rng.randint(1, 14))))
+        for read in (read_corpus, read_words):
+            try:
+                assert all(text and text == text.strip() for text in read(path))
+            except InvalidFile as error:
+                assert str(path) in error.message
+
+
 def test_a_guess_is_announced(saved, caplog):
     read_corpus(INPUTS / "unfamiliar-target.csv"), read_corpus(INPUTS / "windows-1252.csv")
     word_list(INPUTS / "bans-header.csv"), word_list(saved("a.txt", "a\nb\nc, d"))
@@ -161,6 +184,8 @@ def test_the_text_column_is_found(name):
         ("a.csv", f'text,n\n{SOUP},1\ntext,n\n"{HOUR}",2'),
         ("a.csv", ROWS.replace(",1", ",n/a") + ",3\n"),
         ("a.csv", f"{SOUP}\n{HOUR}"),
+        ("a.md", f"| n | text |\n|---|:---|\n| 1 | {SOUP} |\n| 2 | {HOUR} |"),
+        ("a.json", f'{{"version": 1, "data": [{{"text": "{SOUP}"}}, "{HOUR}"]}}'),
         ("a.csv", f"said;target\n{SOUP};good\n{HOUR};bad"),
         ("a.txt", f"said,stars\n{ROWS}"),
         ("a.txt", f"```csv\ntext,stars\n{ROWS}```"),
