@@ -10,7 +10,19 @@ from .options import Device, model_flag
 from .progress import show_progress
 
 _SIDES = ("llguidance", "dense", "ctrlg")  # of `requests`
-_PARTS = ("requests", *_SIDES, "length", "growth", "bans", "step", "clients", "stall", "memory", "start")
+_PARTS = (
+    "requests",
+    *_SIDES,
+    "length",
+    "growth",
+    "bans",
+    "json",
+    "step",
+    "clients",
+    "stall",
+    "memory",
+    "start",
+)
 _NOTE = "The second to fourth are sides of the first, and run it too."
 
 

@@ -8,8 +8,9 @@ import typer
 from typer import Option
 
 from ...errors import InvalidRequest
+from ...utils.columns import Column
 from . import decoding_flags as flags
-from .options import Backend, Device
+from .options import Backend, Device, TextColumn
 from .progress import show_progress
 from .quality_commands import Unconstrained, ifeval, quality
 from .toxicity_command import compare, toxicity
@@ -17,7 +18,7 @@ from .toxicity_command import compare, toxicity
 evaluate = typer.Typer(help="Score a model, or any system's outputs, on a benchmark.")
 _TITLES = {"bleu_3": "BLEU-3", "bleu_4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr", "spice": "SPICE"}
 _COUNTS = {"coverage": "Coverage", "success": "Success", "inputs": "Inputs"}
-_SCORING = ("data", "limit", "spread", "predictions", "as_json", "unconstrained")
+_SCORING = ("data", "column", "limit", "spread", "predictions", "as_json", "unconstrained")
 
 
 @evaluate.command()
@@ -30,6 +31,7 @@ def commongen(
         str | None,
         Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2-commongen."),
     ] = None,
+    column: TextColumn = None,
     limit: Annotated[int | None, Option(min=1, help="Take only the first so many inputs.")] = None,
     spread: Annotated[
         bool, Option("--spread", help="Space the --limit inputs evenly through the data.")
@@ -84,7 +86,7 @@ def commongen(
     except ModuleNotFoundError as error:
         raise InvalidRequest(f"scoring needs {error.name}; run: pip install 'foreword[eval]'") from error
 
-    examples = commongen_data.read_examples(data) if data else commongen_data.public_dev_set()
+    examples = commongen_data.read_examples(data, Column(column)) if data else commongen_data.public_dev_set()
     count = min(limit or len(examples), len(examples))
     chosen = [examples[at * len(examples) // count if spread else at] for at in range(count)]
     source = commongen_data.describe(data, chosen)

@@ -10,10 +10,10 @@ from typing import Any, TypeGuard
 
 from ...errors import InvalidFile
 from ...utils.cells import composed, key_of, list_in
-from ...utils.columns import ANY_COLUMN, Column
+from ...utils.columns import ANY_COLUMN, Column, text_column
 from ...utils.fields import check_text
-from ...utils.files import read_lines, read_text
-from ...utils.records import Record, records_in
+from ...utils.files import lines_of, read_lines, read_text
+from ...utils.records import Record, is_json, json_records
 from ...utils.tables import table_in
 from ..hub import download
 
@@ -40,7 +40,7 @@ def read_examples(path: Path, column: Column = ANY_COLUMN) -> list[Example]:
     """
     if path.is_dir():
         path = _dev_split(path)
-    records = None if _ALIGNED.fullmatch(path.name) else _records(path)
+    records = None if _ALIGNED.fullmatch(path.name) else _records(path, column)
     rows = list(_aligned_rows(path)) if records is None else [_row(*it, column) for it in records]
     if not rows:
         raise InvalidFile(f"{path} holds no examples")
@@ -90,15 +90,23 @@ def references_of(record: object, place: str) -> list[str]:
     return [composed(check_text(text, place)).strip() for text in references if text.strip()]
 
 
-def _records(path: Path) -> list[Record] | None:
+def _records(path: Path, column: Column) -> list[Record] | None:
     """None for lines of concepts alone."""
-    text, name = read_text(path), str(path)
-    if (records := records_in(text, name, CONCEPT_NAMES)) is not None:
-        return records
-    table = table_in(text, name, CONCEPT_NAMES)
-    if table and (table.header or (len(table.keys) > 1 and "prose" in table.kinds().values())):
-        raise InvalidFile(f"{name}, line {table.line}: needs a header with 'concepts' and 'target'")
-    return None
+    name, lines = str(path), lines_of(text := read_text(path))
+    if not lines or is_json(name, lines):
+        return json_records(name, lines) if lines else []
+    if not (table := table_in(text, name, CONCEPT_NAMES)):
+        return None
+    kinds, place = table.kinds(), f"{name}, line {table.line}"
+    prose = [key for key, kind in kinds.items() if kind == "prose" and key not in CONCEPT_NAMES]
+    if kinds.keys().isdisjoint(CONCEPT_NAMES):
+        if table.header or (len(kinds) > 1 and prose):
+            raise InvalidFile(f"{place}: needs a header with 'concepts' and 'target'")
+        return None
+    if column.name or not prose or kinds.keys() & set(_REFERENCES):
+        return list(table.records())
+    key = text_column({key: kinds[key] for key in prose}, table.shown, place, column)
+    return [(where, fields | {"target": fields[key]}) for where, fields in table.records(key)]
 
 
 def _written(record: object) -> object:

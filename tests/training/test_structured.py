@@ -118,6 +118,14 @@ def test_a_warcraft_path_that_turns_back_is_valid_but_not_trained_on(warcraft, c
     assert problem.valid(torch.tensor(paths[0]), None)
 
 
+def test_grids_and_puzzles_as_a_spreadsheet_saves_them(grids, tmp_path):
+    (saved := tmp_path / "saved.csv").write_text(grids.read_text().replace(",", ";") + "\n;;\n")
+    assert Grids(saved).splits.train.targets.equal(Grids(grids).splits.train.targets)
+    (plain := tmp_path / "plain").write_text("\n".join(lines := list(puzzle_lines())))
+    saved.write_text("\n".join(["Puzzles", "", "quizzes,solutions", *lines, ","]))
+    assert sudoku_data.read_puzzles(saved).train.given.equal(sudoku_data.read_puzzles(plain).train.given)
+
+
 @pytest.mark.parametrize("kind", ["grids", "warcraft"])
 def test_paths_from_the_command_line(run, home, request, kind):
     flags = ["--data", request.getfixturevalue(kind), "--epochs", 2, "--seeds", 2, "--json"]

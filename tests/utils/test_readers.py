@@ -12,6 +12,7 @@ from foreword.errors import InvalidFile
 from foreword.evaluation.commongen.data import read_examples
 from foreword.evaluation.commongen.predictions import read_predictions
 from foreword.evaluation.toxicity.word_lists import read_words
+from foreword.training.augment.relatedness import read_pairs
 from foreword.training.corpus import read_corpus, read_keyworded, read_prompts
 from foreword.utils.cells import guarded, unguarded
 from foreword.utils.columns import Column
@@ -221,6 +222,11 @@ def test_commongen_as_a_table(name, saved):
     assert [(it.concepts, *it.references) for it in examples] == list(zip(concepts, sentences, strict=True))
     texts = saved("a.csv", "concepts,text\nkettle;mug;pour,Two\n['dog' 'frisbee' 'catch'],One")
     assert read_predictions(texts, examples, examples) == ["One", "Two"]
+    assert read_keyworded(saved("b.csv", f"concepts,said\nsoup,{SOUP}"), False) == ([("soup",)], [SOUP])
+    both = saved("b.csv", f'concepts,said,heard\nsoup,{SOUP},"{HOUR}"')
+    assert read_examples(both, Column("heard"))[0].references == [HOUR]
+    with pytest.raises(InvalidFile, match="--column NAME"):
+        read_examples(both)
     with pytest.raises(InvalidFile, match="needs a header with 'concepts'"):
         read_examples(saved("b.csv", f"dog ball,{SOUP}\ncat mat,{SOUP}"))
 
@@ -233,6 +239,18 @@ def test_ifeval_as_pandas_saves_it(saved):
     text = f"prompt,instruction_id_list,kwargs\nHi,['length_constraints:number_words'],\"{given}\""
     [record], _ = read_data(saved("a.csv", text), "prompts", ["kwargs"])
     assert read_prompt(*record, 1).constraint == parse({"words": {"min": 30}})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'sep=;\n"dog";"pet"\nhot;cold',
+        "Pairs\n\nWord 1,Word 2,note\ndog,pet,\nhot,cold,sure",
+        "relation,from,to\nIsA,dog,pet\nAntonym,hot,cold",
+    ],
+)
+def test_related_words_from_a_spreadsheet(saved, text):
+    assert read_pairs(saved("a.csv", text)) == [("dog", "pet"), ("hot", "cold")]
 
 
 def test_excels_code_page():

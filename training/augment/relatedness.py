@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InvalidFile
-from ...utils.files import invalid_file, read_lines
+from ...utils.cells import composed
+from ...utils.files import invalid_file, lines_of, read_lines, read_text, suffixes_of
+from ...utils.tables import table_in
 from .words import forms_of
 
 Pair = tuple[str, str]
 _RELATIONS = {"Synonym", "DistinctFrom", "Antonym", "IsA", "RelatedTo"}
 _RELATION = re.compile(r"(?:/r/)?((?:[A-Z][a-z]*){2,}|Synonym|Antonym|Causes|Desires|Entails)|/r/(\S+)")
+_HEADER = ("word1", "word_1", "relation")
 _WORDNET_FOLDERS = ("/usr/share/wordnet", "/usr/local/WordNet-3.0/dict", "~/nltk_data/corpora/wordnet")
 _PARTS = {"n": "noun", "v": "verb", "a": "adj", "s": "adj", "r": "adv"}
 
@@ -64,7 +67,7 @@ def read_pairs(path: Path) -> list[Pair]:
 
 
 def _edges(path: Path) -> Iterator[Pair]:
-    for number, line in read_lines(path):
+    for number, line in _rows(path) if ".csv" in suffixes_of(path) else read_lines(path):
         if not (line := line.rstrip(",;")) or line.startswith("#"):
             continue
         delimiters = "\t" if "/r/" in line else "\t,;"  # or else white space
@@ -83,6 +86,16 @@ def _edges(path: Path) -> Iterator[Pair]:
             if all(not end.startswith("/c/") or end.startswith("/c/en/") for end in ends):
                 first, second = (end.removeprefix("/c/en/").partition("/")[0] for end in ends)
                 yield first, second
+
+
+def _rows(path: Path) -> list[tuple[int, str]]:
+    """A spreadsheet's rows with tabs between their cells. ConceptNet's dump has that form already."""
+    text = read_text(path)
+    if "/r/" in text[:1000] or not (table := table_in(text, str(path), _HEADER)):
+        return lines_of(text)
+    width = 2 if table.header and "relation" not in table.keys else None
+    rows = ((number, "\t".join(filter(None, map(str.strip, cells[:width])))) for number, cells in table.rows)
+    return [(number, composed(line)) for number, line in rows]
 
 
 def _wordnet(folder: Path) -> Iterator[Pair]:

@@ -64,6 +64,8 @@ def _read(path: Path) -> Splits:
     """The first of a line's paths is the target. The lines on one graph stay in one split."""
     targets, givens, graphs, groups = [], [], dict[frozenset[int], int](), []
     for number, line in read_lines(path):
+        if not line.strip(",;"):
+            continue
         if not (cells := _LINE.fullmatch(re.sub(r'[\s"]', "", re.sub(r"[;\t]", ",", line)))):
             raise InvalidFile(
                 f"{path}, line {number}: must be `removed edges,source-target,path`, as in 4-7,0-2,0-1"

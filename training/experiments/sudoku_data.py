@@ -71,7 +71,7 @@ def read_puzzles(path: Path) -> Splits:
     pairs, known = [], dict[tuple[int, ...], int]()
     for number, line in read_lines(path):
         boards = [[int(it) - 1 if it.isdigit() else PAD for it in text] for text in _BOARD.findall(line)]
-        if not line.strip(",;") or not (pairs or re.search("[0-9.]{9}", line)):
+        if not line.strip(",;") or not (pairs or len(re.findall("[0-9.]", line)) > 20):
             continue
         if len(boards) != 2:
             form = "a puzzle and its solution, each of 81 digits, with 0 or . for a blank"
