@@ -99,10 +99,10 @@ def writer_identity(stored: store.StoredModel) -> dict[str, object]:
     return identity(stored) | {"hmm": hmm_file and sha256_of(hmm_file), "defaults": stored.card.defaults}
 
 
-def read_data(path: Path, what: str, names: Container[str]) -> tuple[list[Record], str]:
+def read_data(path: Path, what: str, names: Container[str] = ()) -> tuple[list[Record], str]:
     """The records of JSON, or of a table with one of `names`, and their hash."""
     if not (records := records_in(read_text(path), str(path), names)):
-        raise InvalidFile(f"{path} holds no {what}, in JSON, JSON Lines or a table with a header")
+        raise InvalidFile(f"{path} holds no {what}, in JSON{' or a table with a header' if names else ''}")
     return records, digest_of(records)
 
 

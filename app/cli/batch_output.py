@@ -1,10 +1,11 @@
 """Writes the answers to a file of requests, as a table or JSON Lines, so that a stopped run resumes."""
 
+import codecs
 import csv
 import io
 import json
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from ...utils.tables import table_in
 FORMAT = 1
 Reply = dict[str, Any]  # the body of a response, or of an error
 Earlier = Iterator[tuple[str, str | None]]  # each row's key, and the row as written unless it failed
+_UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _ADVICE = "choose another --out, or delete it"
 
 
@@ -37,8 +39,8 @@ class JsonLines:
         request = {"request": json.loads(self.key(row))} if self._keyed else {}
         return json.dumps(reply | request, ensure_ascii=False) + "\n"
 
-    def earlier(self, text: str, path: Path) -> Earlier:
-        for _, line in lines_of(text):
+    def earlier(self, data: bytes, path: Path) -> Earlier:
+        for _, line in lines_of(decoded(data, str(path))):
             try:
                 reply = json.loads(line)
                 yield json.dumps(reply["request"], sort_keys=True), None if "error" in reply else f"{line}\n"
@@ -76,16 +78,25 @@ class Sheet:
         why = ": ".join(filter(None, (error[it] for it in ("code", "param", "message")))) if error else ""
         return self._line([*row.cells, *texts, *more, why])
 
-    def earlier(self, text: str, path: Path) -> Earlier:
-        while text.count('"') % 2 and text:  # a kill cut the last row short, inside a cell
-            text = text[: text.rfind("\n", 0, text.rfind('"')) + 1]
-        table = table_in(text, str(path), [key_of(self._header[-1])], certain=True, verbatim=True)
-        if not table or [unguarded(name) for name in table.header] != self._header:
-            raise Conflict(f"{path} exists, and has other columns than this batch writes; {_ADVICE}")
-        for _, cells in table.rows:
+    def earlier(self, data: bytes, path: Path) -> Earlier:
+        for cells in self._rows(data, path):
             cells = [unguarded(cell) for cell in cells]
             whole = len(cells) == len(self._header) and not cells[-1]
             yield json.dumps(cells[: self._width]), self._line(cells) if whole else None
+
+    def _rows(self, data: bytes, path: Path) -> Iterable[list[str]]:
+        """As we wrote them, with any character that a model can write, or as a spreadsheet saved them."""
+        if data.startswith(heading := self.heading.encode(self.encoding)):
+            text = data[len(heading) :].decode(errors="replace")
+            while text.count('"') % 2:  # a kill cut the last row short, inside a cell
+                text = text[: text.rfind("\n", 0, text.rfind('"')) + 1]
+            csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+            return csv.reader(io.StringIO(text, newline=""), delimiter=self._delimiter)
+        names = [key_of(self._header[-1])]
+        table = table_in(decoded(data, str(path)), str(path), names, certain=True, verbatim=True)
+        if not table or [unguarded(name) for name in table.header] != self._header:
+            raise Conflict(f"{path} exists, and has other columns than this batch writes; {_ADVICE}")
+        return (cells for _, cells in table.rows)
 
     def _line(self, cells: list[str]) -> str:
         csv.writer(line := io.StringIO(), delimiter=self._delimiter).writerow(map(guarded, cells))
@@ -144,12 +155,12 @@ class Output:
 
     def _resume(self, path: Path, data: bytes) -> None:
         """A row that failed, or has been changed in the input, runs again."""
-        if b"\n" in data and b"\0" not in data:  # a kill may have cut the last line short
+        if b"\n" in data and not data.startswith(_UTF_16):  # a kill may have cut the last line short
             data = data[: data.rfind(b"\n") + 1]
         elif data.startswith(b'{"model"'):  # or the first
             return
         done = defaultdict[str, deque[str]](deque)
-        for key, line in self._form.earlier(decoded(data, str(path)), path):
+        for key, line in self._form.earlier(data, path):
             if line:
                 done[key].append(line)
         for at, row in enumerate(self._rows):

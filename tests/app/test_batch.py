@@ -34,7 +34,7 @@ def rows_of(path, delimiter=","):
 def batch(run, tiny_folder, tmp_path):
     def batch(rows, *flags):
         path = written(tmp_path / "in.csv", rows) if isinstance(rows, list) else rows
-        return run("generate", "--batch", path, "-m", tiny_folder, "--max-tokens", 20, *flags)
+        return run("generate", "--batch", path, "-m", tiny_folder, "--max-tokens", 20, "--seed", 0, *flags)
 
     return batch
 
@@ -53,7 +53,7 @@ def test_a_table_keeps_its_columns_and_gains_text_and_error(batch, tmp_path, nam
 
 
 def test_a_text_that_is_a_formula_stays_text_and_no_column_is_overwritten(batch):
-    status, out, _ = batch([["regex", "text", "n"], [r"=1\+2", "mine", "2"], ["-5", "@me", ""]], "--seed", 0)
+    status, out, _ = batch([["regex", "text", "n"], [r"=1\+2", "mine", "2"], ["-5", "@me", ""]])
     assert status == 0 and list(csv.reader(io.StringIO(out))) == [
         ["regex", "text", "n", "text_2", "text_3", "error"],
         [r"'=1\+2", "mine", "2", "'=1+2", "'=1+2", ""],
@@ -93,7 +93,7 @@ def test_a_file_that_is_cut_at_any_byte_keeps_its_whole_rows(tmp_path, name):
     output, ends = Output(out, form, requests.rows, {}), []
     start = out.stat().st_size
     for at in range(2):
-        output.add(at, {"model": "m", "choices": [{"text": '- "é",\n\n"b"\n'}]})
+        output.add(at, {"model": "m", "choices": [{"text": '- "é",\n\ufeff\0\r\r\n"b"\n'}]})
         ends.append(out.stat().st_size)
     whole = out.read_bytes()
     for size in range(start, len(whole) + 1, 1 if isinstance(form, Sheet) else 9):
