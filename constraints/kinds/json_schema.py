@@ -104,9 +104,9 @@ class JsonSchema(Constraint):
         return JsonSchema(self.text, (), Document(self.text, self.document.root.path, lambda *_: All()))
 
     def describe(self) -> str:
-        from ..schemas.wording import told_schema
+        from ..schemas.wording import wording
 
-        return f"be JSON that is valid under this schema: {told_schema(self.document)}"
+        return wording(self.document)
 
     def results(self, text: str, prompt: str) -> dict[str, Any]:
         return {"parsed": read_value(text)}
