@@ -59,6 +59,9 @@ def _least(constraint: Constraint) -> float:
             longest = max(longest, hints.length.min * _AMPLE_TOKENS[part.json_field.name] + _SPARE)
         elif hints.literal:
             written += 4 + len(hints.literal.encode()) / 4
+        elif part.json_field.name == "sequence":
+            holes = sum(default_max_tokens(hole, 0, chat=False) for hole in part.children())
+            longest = max(longest, hints.tokens + holes)
         elif part.json_field.name == "any_of":
             longest = max(longest, *map(_least, part.children()))
     return max(written, longest)

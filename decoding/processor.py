@@ -10,7 +10,8 @@ from cachetools import LRUCache
 from transformers import LogitsProcessor, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..constraints import Constraint
-from ..constraints.automata.compile import compile_parts
+from ..constraints.automata.compile import Part
+from ..constraints.fitting import compile_fitted
 from ..constraints.parse import parse
 from ..constraints.tokens.horizon import Horizon
 from ..errors import InvalidRequest
@@ -113,11 +114,15 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         return state
 
     def _start(self, prompt: tuple[int, ...]) -> ConstraintState:
-        parts = compile_parts(self._constraint, prompt_text(self._vocabulary, prompt))
+        text, most = prompt_text(self._vocabulary, prompt), self._horizon.max_tokens
+        compiled = compile_fitted(self._constraint, text, self._vocabulary, most, self._compiled_for)
+        return ConstraintState.of(compiled, prompt)
+
+    def _compiled_for(self, parts: list[Part]) -> CompiledConstraint:
         key = tuple((id(part.dfa), part.start) for part in parts)  # most prompts give the same automata
         if key not in self._compiled:
             self._compiled[key] = CompiledConstraint(parts, self._vocabulary, self._hmm, self._horizon)
-        return ConstraintState.of(self._compiled[key], prompt)
+        return self._compiled[key]
 
     def _guided(self, state: ConstraintState | None, logits: np.ndarray) -> np.ndarray:
         """[V]: the guided log-probabilities. `generate` may pick any token, so each needs its witness now."""

@@ -1,6 +1,6 @@
 """JSON Schemas of the bodies in OpenAI's protocol."""
 
-from ...utils.schemas import INTEGER, NULL, TEXT, Schema, array, either, read_by, record, ref
+from ...utils.schemas import INTEGER, NULL, PHRASE, TEXT, Schema, array, either, read_by, record, ref
 from . import openai_fields as fields
 
 
@@ -17,7 +17,11 @@ def requests(meanings: dict[str, str], shared: dict[str, Schema]) -> dict[str, S
     content = either(TEXT, array(read_by(fields.TextPart, {})))
     return {
         "CompletionRequest": read_by(
-            fields.CompletionRequest, meanings, **shared, prompt=either(TEXT, array(TEXT, minItems=1))
+            fields.CompletionRequest,
+            meanings,
+            **shared,
+            prompt=either(TEXT, array(TEXT, minItems=1)),
+            suffix=either(PHRASE, {"const": ""}),
         ),
         "ChatRequest": read_by(
             fields.ChatRequest,

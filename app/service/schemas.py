@@ -134,9 +134,9 @@ def _training() -> dict[str, Schema]:
         **{f"{kind.title()}Request": read_by(fields, _TRAINING_MEANINGS) for kind, fields in KINDS.items()},
         "Upload": record(("column",), file=TEXT | {"format": "binary"}, column=TEXT),
         "Dataset": record(
-            ("task",),
+            ("task", "column", "encoding"),
             task=_TASK,
-            **dict.fromkeys(("id", "filename", "first"), TEXT),
+            **dict.fromkeys(("id", "filename", "first", "column", "encoding"), TEXT),
             examples=INTEGER,
             keywords={"type": "boolean"},
             created=INTEGER,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...constraints.automata.compile import compile_parts
+from ...constraints.fitting import compile_fitted
 from ...constraints.parse import parse
 from ...constraints.tokens.horizon import Horizon
 from ...constraints.tree import All, conjuncts
@@ -86,12 +86,13 @@ class Generation:
         shapes = All(tuple(part for part in conjuncts(constraint) if part.role == "shape"))
         with_lengths = request.finish == "anywhere" or not is_prose(shapes)
         with timed(self.timings, "compile_ms"):
-            parts, horizon = (
-                compile_parts(constraint, prompt.text),
-                Horizon(request.min_tokens, request.max_tokens),
-            )
-            compiled = CompiledConstraint(
-                parts, self.model.lm.vocabulary, self.model.hmm, horizon, with_lengths
+            vocabulary, horizon = self.model.lm.vocabulary, Horizon(request.min_tokens, request.max_tokens)
+            compiled = compile_fitted(
+                constraint,
+                prompt.text,
+                vocabulary,
+                request.max_tokens,
+                lambda parts: CompiledConstraint(parts, vocabulary, self.model.hmm, horizon, with_lengths),
             )
         self.timings.add("compile_ms", -compiled.table_seconds)
         self.timings.add("tables_ms", compiled.table_seconds)

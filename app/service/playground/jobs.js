@@ -66,8 +66,14 @@ async function upload(id) {
   if (!taken(id) || !$(id).files.length) return undefined;
   const body = new FormData();
   body.append("file", $(id).files[0]);
+  if (id === "dataset" && text("column")) body.append("column", text("column"));
   try {
-    return (await json("training/datasets", { method: "POST", body })).id;
+    const stored = await json("training/datasets", { method: "POST", body });
+    if (id === "dataset") {
+      $("column-taken").textContent = `The texts were read from the column “${stored.column}”.`;
+      $("column-taken").hidden = !stored.column;
+    }
+    return stored.id;
   } catch (error) {
     throw new Refusal({ message: error.message, param: error.param === "key" ? "key" : id });
   }

@@ -1,8 +1,12 @@
 """The official `openai` client, against real servers."""
 
 import inspect
+import json
+from typing import Literal
 
+import numpy as np
 import openai
+import pydantic
 import pytest
 import servers
 import tiny
@@ -144,6 +148,117 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, ask, fields, param):
     with pytest.raises(openai.BadRequestError) as caught:
         ask(client, **fields)
     assert (caught.value.code, caught.value.param) == ("invalid_request", param)
+
+
+class Place(pydantic.BaseModel):
+    city: str = pydantic.Field(max_length=12)
+    days: int = pydantic.Field(ge=1, le=9)
+
+
+class Forecast(pydantic.BaseModel):
+    place: Place
+    unit: Literal["celsius", "fahrenheit"]
+
+
+TOOLS = [openai.pydantic_function_tool(Forecast), {"type": "function", "function": {"name": "now"}}]
+
+
+def test_response_format_gives_a_parsed_value_whole_and_streamed(client):
+    fields = {"model": "gpt2", "messages": HELLO, "response_format": Forecast, "max_tokens": 30}
+    message = client.chat.completions.parse(**fields).choices[0].message
+    assert isinstance(message.parsed, Forecast)
+    with client.chat.completions.stream(**fields) as stream:
+        assert sum(event.type == "content.delta" for event in stream) > 2
+        assert stream.get_final_completion().choices[0].message.parsed == message.parsed
+    reply = chat(client, messages=[*HELLO, message, *HELLO], response_format={"type": "json_object"})
+    assert isinstance(json.loads(reply.choices[0].message.content), dict)
+    assert reply.choices[0].finish_reason == "stop"
+
+
+def test_a_tool_is_called_whole_and_streamed_and_its_result_is_read(client):
+    named = {"type": "function", "function": {"name": "Forecast"}}
+    fields = {"model": "gpt2", "messages": HELLO, "tools": TOOLS[:1], "tool_choice": named, "max_tokens": 30}
+    [choice] = client.chat.completions.parse(**fields).choices
+    [call] = choice.message.tool_calls
+    assert (choice.finish_reason, choice.message.content, call.function.name) == (
+        "tool_calls",
+        None,
+        "Forecast",
+    )
+    with client.chat.completions.stream(**fields) as stream:
+        [streamed] = stream.get_final_completion().choices[0].message.tool_calls
+    assert streamed.function.parsed_arguments == Forecast.model_validate_json(call.function.arguments)
+    history = [*HELLO, choice.message, {"role": "tool", "tool_call_id": call.id, "content": "Snow."}]
+    reply = chat(client, messages=history, tools=TOOLS, tool_choice="none", extra_body=RULE)
+    assert "winter" in reply.choices[0].message.content.lower() and not reply.choices[0].message.tool_calls
+    assert reply.usage.prompt_tokens > 30
+    [any_call] = (
+        chat(client, tools=TOOLS, tool_choice="required", max_tokens=30).choices[0].message.tool_calls
+    )
+    assert (
+        set(json.loads(any_call.function.arguments))
+        == {"Forecast": {"place", "unit"}, "now": set()}[any_call.function.name]
+    )
+
+
+@pytest.mark.parametrize("calls", [True, False])
+def test_a_model_that_is_free_to_call_a_tool_does_as_it_would(calls):
+    pieces = ['{"name": "', "Forecast", "now", '"', "{", "}", " ", "Hi", "."]
+
+    def logits_of(tokens):
+        wanted = {7: 1 if calls else 8, 1: 3, 3: 4, 8: 9, 9: 0}.get(tokens[-1], 7)  # by the last token
+        return np.eye(10)[wanted] * 20
+
+    with servers.app_around(tiny.generator(pieces, logits_of)) as server:
+        message = (
+            chat(client_for(server), model="tiny", tools=TOOLS, messages=[{"role": "user", "content": "{}"}])
+            .choices[0]
+            .message
+        )
+    if calls:
+        assert [(it.function.name, it.function.arguments) for it in message.tool_calls] == [("now", "{}")]
+    else:
+        assert (message.content, message.tool_calls) == (" Hi.", None)
+
+
+def test_a_schema_is_refused_where_the_client_put_it(client):
+    schema = {"type": "object", "properties": {"a": {"$ref": "#/$defs/missing"}}}
+    for fields, param in [
+        ({"response_format": {"type": "json_schema", "json_schema": {"schema": schema}}}, "response_format"),
+        (
+            {"tools": [TOOLS[1], {"type": "function", "function": {"name": "f", "parameters": schema}}]},
+            "tools[1]",
+        ),
+    ]:
+        with pytest.raises(openai.BadRequestError) as caught:
+            chat(client, **fields)
+        assert caught.value.param.startswith(param) and ".properties.a" in caught.value.param
+
+
+def test_logprobs_whole_and_streamed(client, server):
+    [own] = server.post(
+        "/generate", json={"prompt": "The weather is", "max_tokens": 8, "seed": 1, **RULE}
+    ).json()["choices"]
+    found = complete(client, seed=1, logprobs=2, extra_body=RULE).choices[0].logprobs
+    assert "".join(found.tokens) == own["text"] and found.text_offset[:2] == [14, 14 + len(found.tokens[0])]
+    assert sum(found.token_logprobs) == pytest.approx(own["logprob"], abs=1e-2)
+    assert all(
+        len(top) in (2, 3) and token in top
+        for token, top in zip(found.tokens, found.top_logprobs, strict=True)
+    )
+    [choice] = chat(client, seed=1, logprobs=True, top_logprobs=3).choices
+    assert "".join(step.token for step in choice.logprobs.content) == choice.message.content
+    assert {len(step.top_logprobs) for step in choice.logprobs.content} == {3}
+    *_, last = chat(client, seed=1, logprobs=True, top_logprobs=3, stream=True)
+    assert last.choices[0].logprobs == choice.logprobs
+
+
+def test_a_completion_leads_into_its_suffix(client):
+    fields = {"prompt": "He moved to the", "suffix": " of America in 1990."}
+    text = complete(client, **fields).choices[0].text
+    assert text.endswith("United States")
+    streamed = complete(client, **fields, stream=True, temperature=0)
+    assert "".join(chunk.choices[0].text for chunk in streamed) == text
 
 
 def test_every_field_of_the_client_is_known(client):

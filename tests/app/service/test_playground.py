@@ -202,6 +202,21 @@ def test_every_constraint_is_in_the_curl_command_and_it_runs(visit, server):
     assert page.text_content("#guided") == typed["prompt"] + reply["choices"][0]["text"]
 
 
+def test_options_a_schema_and_a_suffix(visit):
+    page = visit()
+    page.get_by_role("button", name="One of three").click()
+    finished(page)
+    expect(page.locator("#probabilities tr").first).to_contain_text("Reykjavik")
+    unfold(page)
+    page.get_by_label("Options, one a line").fill("")
+    page.get_by_label("JSON Schema").fill('{"type": "integer", "minimum": 7, "maximum": 7}')
+    page.get_by_label("Leads into").fill(" is the answer.")
+    page.get_by_role("button", name="Generate").click()
+    finished(page)
+    expect(page.locator("#guided")).to_contain_text("Iceland: 7 is the answer.")
+    expect(page.locator("#options")).to_be_hidden()
+
+
 def test_the_jobs_page_starts_draws_and_cancels_a_job(visit, shoot, home, tiny_folder, tmp_path):
     with servers.command("--model", tiny_folder, FOREWORD_API_KEY=servers.KEY) as server:
         page = visit(server)
