@@ -9,7 +9,7 @@ from .endings import unclosed
 from .hypothesis import Hypothesis
 from .token_sets import TokenSets
 
-_ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 3.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
+_ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 6.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
 _RUN = 5  # tokens that make a repeat
 _MOST_KEYWORDS = 12  # more than these cannot help touching
 
@@ -17,7 +17,7 @@ _TASK = r"\b(?:(?:your|this|my|the) answer|(?:words|sentences?|characters) long|
 _ECHOES = rf"""(?i){_TASK}|["“'‘]\L<words>[.,]?["”'’]"""
 # A small model that is told of a keyword opens with it, and then writes about that and not the request.
 # It also takes up the description's quotation marks, and the <<titles>> of similar tasks in its training.
-_OPENINGS = r"""(?i)\A(?:["“'<]|\W*(?:(?:an?|the|title:) )*\L<new>)"""
+_OPENINGS = r"""(?i)\A(?:["“'<]|here(?:'s| is| are) [^.!?]*:|\W*(?:(?:an?|the|title:) )*\L<new>)"""
 _LISTS = r"(?i)\b\L<words>(?=[\s,.;:-]+\L<words>\b)"
 # A common word in a name meets the constraint and misses its point: "Kettle Falls" for "kettle".
 _NAMES = r"\b\L<names>(?:(?<=[\w,] \L<names>)|(?= \p{Lu}))"
@@ -45,7 +45,7 @@ class Flaws:
             (cost, regex.compile(pattern, ignore_unused=True, **lists)) for cost, pattern, on in wanted if on
         ]
         capitals = [word[0].upper() + word[1:] for word in new]
-        self._openings = ['"', "“", "'", "<<", *capitals] if told else []
+        self._openings = ['"', "“", "'", "<<", "Here", "Title", *capitals] if told else []
         self._before = "" if chat else prompt[-2:]
         # `Endings` closes quotes in the texts whose ending it plans.
         self._set_ending = any(part.role == "ending" for part in conjuncts(constraint))

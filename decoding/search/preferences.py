@@ -10,6 +10,7 @@ from ...guidance.compiled import CompiledConstraint
 from ...guidance.state import Deadline
 from ..request import Request
 from .endings import Endings
+from .false_ends import FalseEnds
 from .flaws import Flaws
 from .formats import Formats
 from .healing import Healing
@@ -23,7 +24,7 @@ from .whole_words import WholeWords
 _TOLD, _UNTOLD = (0.3, 1.3), (1.0, 1.3)
 _EAGER = {"greedy": (1.3, 1.5), "beam": (1.3, 1.5), "smc": (1.6, 1.7)}
 _SHORT = 96  # tokens
-_SHUNNED = 3.0  # nats
+_SHUNNED = 8.0  # nats
 _REPLY = 120  # tokens by which a reply with no limit is mostly over
 
 
@@ -49,7 +50,7 @@ class Preferences:
         """`chat` is the conversation, without what the model is `told` of the constraint."""
         self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
         self.formats = Formats(constraint, speller, request.max_tokens)
-        self._words = WholeWords(compiled)
+        self._words, self._false_ends = WholeWords(compiled), FalseEnds(compiled)
         self.flaws = Flaws(
             constraint if request.finish == "sentence" else All(),
             prompt if chat is None else chat,
@@ -82,7 +83,7 @@ class Preferences:
     def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
         """It restates `logits` [B, V] too."""
         rooms = [self.endings.room(each) for each in hypotheses]
-        biased = self.endings.planned or self._words.active or self.formats.active
+        biased = self.endings.planned or self._words.active or self.formats.active or self._false_ends.active
         bias = np.zeros_like(logits) if biased else None
         for row, (hypothesis, room) in enumerate(zip(hypotheses, rooms, strict=True)):
             self.restate(hypothesis, logits[row])
@@ -94,6 +95,8 @@ class Preferences:
                 self.endings.steer(hypothesis, room, logits[row], bias[row])
             if self._words.active:
                 self._words.penalise(hypothesis, logits[row], bias[row])
+            if self._false_ends.active:
+                self._false_ends.penalise(hypothesis, bias[row])
             if self.formats.active:
                 self.formats.steer(hypothesis, bias[row])
         # The HMM knows nothing of what the model was told, so it is trusted only as the room runs out.

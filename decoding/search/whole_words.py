@@ -20,7 +20,7 @@ class WholeWords:
         # A regex may want any characters together.
         free = all(each.prose or source.role == "ending" for each, source in zip(hints, sources, strict=True))
         self.active = bool(self._bans) or (limited and free)
-        self._shuns_joins = free
+        self._shuns_joins, self._limited = free, limited
         asked = [form for each in hints for forms in [[each.literal], *each.whole_words] for form in forms]
         self._asked = {word for form in asked for word in form.split()} if self.active else set[str]()
         self._starts = [
@@ -34,11 +34,12 @@ class WholeWords:
         word = "" if text[-1:].isspace() else "".join(text.split()[-1:])
         rests = [asked[len(word) :].encode() for asked in self._asked if word and asked.startswith(word)]
         spared = self._starts + [token for rest in rests for token in self._sets.prefixes_of(rest)]
-        kept = bias[spared]
+        kept, pressed = bias[spared], self._limited
         for index in self._bans:  # after such a token, only more letters could save the text
             if (key := (index, state.parts[index])) not in self._completing:
                 self._completing[key] = np.flatnonzero(self._byte_dfa.characters_needed(index, state))
             bias[self._completing[key]] -= PENALTY
-        if word and self._shuns_joins and not state.pending:
+            pressed |= bool(len(self._completing[key]))
+        if word and pressed and self._shuns_joins and not state.pending:
             bias -= np.float32(PENALTY) * (self._sets.joining_mask & (logits < logits.max() - _PLAUSIBLE))
         bias[spared] = kept

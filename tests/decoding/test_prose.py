@@ -92,21 +92,27 @@ def test_finish_anywhere_uses_every_token_and_sentence_ends_well(gpt2):
     assert cut.text.startswith(whole) and not find_faults(whole)
 
 
-@pytest.mark.parametrize(("finish", "least"), [("anywhere", 100), ("sentence", 90)])
-def test_greedy_decoding_leaves_alone_a_model_that_complies(gpt2, finish, least):
+@pytest.mark.parametrize(("finish", "most", "least"), [("anywhere", 10, 100), ("sentence", 32, 90)])
+def test_greedy_decoding_leaves_alone_a_model_that_complies(gpt2, finish, most, least):
     rng = random.Random(0)
     subjects = ["My aunt", "The mayor", "A new study", "Our team", "The old house"]
     prompts = [f"{who} {verb}" for who in subjects for verb in ("was", "has", "will", "never", "said")]
-    fields = {"decoding": "greedy", "max_tokens": 10, "tell": False, "finish": finish}
+    fields = {"decoding": "greedy", "max_tokens": most, "tell": False, "finish": finish}
     own = [each.choices[0].text for each in gpt2.generate_batch({"prompt": p, **fields} for p in prompts)]
     cases = []
     for prompt, text in zip(prompts, own, strict=True):
         found = re.findall(r"(?<= )[a-z]+(?=[ ,.])", text)
-        rules = [include(rng.choice(found)), include(*rng.sample(found, 2)), words(max=len(text.split()) + 1)]
+        rules = [
+            include(rng.choice(found)),
+            include(*rng.sample(found, min(len(found), 2))),
+            words(max=len(text.split()) + 1),
+        ]
         cases += [(prompt, rule, text) for rule in (*rules, include(found[-1]) & exclude("zebra"))]
     assert len(cases) == 100 and all(check(text, rule, prompt).satisfied for prompt, rule, text in cases)
     responses = gpt2.generate_batch({"prompt": p, "constraints": rule, **fields} for p, rule, _ in cases)
-    assert sum(r.choices[0].text == text for r, (*_, text) in zip(responses, cases, strict=True)) >= least
+    same = sum(r.choices[0].text == text for r, (*_, text) in zip(responses, cases, strict=True))
+    print(f"{same} of 100 are left alone")
+    assert same >= least
 
 
 def test_a_stream_is_whole_prose_too(gpt2):
