@@ -118,6 +118,7 @@ class ConstraintState:
 
         Each class of tokens costs a search for a witness. Given `priority` [B, V], such as the scores that
         the next token will be drawn from, only the 96 best classes are tried and the rest are masked.
+        A format alone needs no search, and nothing more is masked.
         """
         if priority is not None and np.shape(priority) != (
             shape := (len(self), len(self.compiled.vocabulary))
@@ -225,6 +226,8 @@ class ConstraintState:
         guarantee, vocabulary = self.compiled.guarantee, self.compiled.vocabulary
         if row.finished:
             return vocabulary.ending
+        if guarantee.decides:
+            return guarantee.candidates(row.position)
         classes, tokens = guarantee.alike(row.position), np.flatnonzero(guarantee.candidates(row.position))
         if priority is not None:
             tokens = tokens[priority[tokens] > -np.inf]

@@ -54,7 +54,7 @@ def _outcome(byte_dfa: ByteAutomaton, horizon: Horizon) -> _Outcome:
             return _Outcome(search, witness)
         fewest = search.fewest
     # Either there is no witness, or it needs a character that the rough reading mistakes.
-    settled = fewest > horizon.max_tokens or (isinstance(search, GraphSearch) and search.decides)
+    settled = fewest > horizon.max_tokens or search.decides
     if not settled and (exact := exact_automaton(byte_dfa)):
         if (witness := _find(by_table := Search(byte_dfa, horizon, exact))) is not None:
             return _Outcome(by_table, witness)

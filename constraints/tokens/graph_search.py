@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from cachetools import LRUCache
 
+from ...errors import TooComplex
 from ..automata.tables import FAR, distances, distinct_rows, leads_into
 from .byte_automaton import ByteAutomaton
 from .graph import Moves, distance_graph
@@ -20,11 +21,15 @@ class GraphSearch(Search):
     """The last of a position's `hints` is its place in the graph. Parts outside it are searched for."""
 
     def __init__(self, byte_dfa: ByteAutomaton, horizon: Horizon, thorough: bool = False) -> None:
-        (dfa, start), members = joined(byte_dfa.asked, byte_dfa.large)
+        try:
+            (dfa, start), members = joined(byte_dfa.asked, byte_dfa.large)
+            self.graph = distance_graph(dfa, byte_dfa.vocabulary, thorough)
+        except TooComplex:  # the large part alone may still be within the limit
+            (dfa, start), members = joined(byte_dfa.asked, byte_dfa.large, attempts=0)
+            self.graph = distance_graph(dfa, byte_dfa.vocabulary, thorough)
         automata = [automaton for automaton in byte_dfa.automata if automaton.parts[0] not in members]
         by_character = [index for index in byte_dfa.by_character if index not in members]
         super().__init__(byte_dfa, horizon, None, (automata, by_character))
-        self.graph = distance_graph(dfa, byte_dfa.vocabulary, thorough)
         self.start = self.start._replace(hints=(*self.start.hints, start))
         self._alone, self.focused = not automata and not by_character, True
         self.work_per_step += 4 * len(self.classes)
@@ -38,7 +43,6 @@ class GraphSearch(Search):
 
     @property
     def decides(self) -> bool:
-        """Whether the graph's distances are all there is to know."""
         return self._alone and not self.horizon.min_tokens
 
     def worth(self, position: Position, tokens: np.ndarray | slice) -> np.ndarray:

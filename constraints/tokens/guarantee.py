@@ -18,6 +18,11 @@ class Guarantee:
         self._known: dict[State, tuple[int, ...]] = {}
         self._hopeless: set[tuple[State, int]] = set()  # a search failed there; a witness may still pass
 
+    @property
+    def decides(self) -> bool:
+        """Whether `advance` takes every one of the `candidates`."""
+        return self._search.decides
+
     def may_end(self, position: Position) -> bool:
         return position.steps >= self.horizon.min_tokens and self.byte_dfa.accepts(position.state)
 

@@ -10,20 +10,24 @@ from ..automata.tables import FAR, distances, distinct_rows, pair_product
 from ..tree import Started
 
 CELLS = 1_500_000  # of an intersection's table
-_ATTEMPTS = 2  # failed intersections, each of which costs as much as the largest that fits
 _ORDER = {"shape": 0, "ending": 0, "order": 1, "keyword": 1, "ban": 2}  # a search easily avoids bans
 
 
-def joined(parts: list[Part], large: list[int]) -> tuple[Started, list[int]]:
-    """One automaton, and the places of the parts that it stands for."""
-    members, failures = [max(large, key=lambda index: len(parts[index].dfa.table))], 0
+def joined(parts: list[Part], large: list[int], attempts: int = 2) -> tuple[Started, list[int]]:
+    """One automaton, and the places of the parts that it stands for.
+
+    It stops after `attempts` failures, each of which costs as much as the largest intersection that fits.
+    """
+    members = [max(large, key=lambda index: len(parts[index].dfa.table))]
     whole: Started = parts[members[0]].dfa, parts[members[0]].start
     others = [index for index in range(len(parts)) if index != members[0]]
     for index in sorted(others, key=lambda index: (index not in large, _ORDER[parts[index].source.role])):
+        if not attempts:
+            break
         if both := _intersection(whole, (parts[index].dfa, parts[index].start), CELLS):
             whole, members = both, [*members, index]
-        elif (failures := failures + 1) == _ATTEMPTS:
-            break
+        else:
+            attempts -= 1
     return whole, members
 
 

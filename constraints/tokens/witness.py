@@ -74,6 +74,11 @@ class Search:
         self.work_per_step = (len(firsts) + 2_000) * len(self.automata) + _OVERHEAD
         self.work_per_step += 4 * len(self.classes) * len(self.by_character)
 
+    @property
+    def decides(self) -> bool:
+        """Whether every token that is `worth` trying has a witness, with no search."""
+        return False
+
     @cached_property
     def _examples(self) -> np.ndarray:
         """Two tokens stand for each class, in case a part with no token table objects to one."""

@@ -79,7 +79,7 @@ def test_masks_distances_and_refusals_are_those_of_enumeration():
                     break
                 nexts = sorted({rest[0] if rest else tiny.END for rest in rests})
                 assert state.allowed()[0].nonzero()[0].tolist() == nexts, seed
-                assert state.candidates().nonzero()[0].tolist() == nexts, seed
+                assert [each for each in range(len(words)) if state.try_advance(each)] == nexts, seed
                 state = state.advance([token])
                 outcomes["split" if state.rows[0].position.state.pending else "whole"] += 1
     assert min(outcomes["refused"], outcomes["split"], outcomes["whole"]) > 5
@@ -146,6 +146,17 @@ def test_any_walk_closes_in_time_and_any_advice_works(rough, monkeypatch):
         assert least <= len(tokens) <= most and check(BYTES.spell(tokens).decode(), rule).satisfied, seed
         walked += 1
     assert walked > 35 and advised > 5
+
+
+def test_past_the_limit_of_work_a_format_is_measured_alone_and_then_refused(monkeypatch):
+    rule, most = {"regex": "[a-z ]{40}", "include": ["ab", "ba"]}, 30
+    monkeypatch.setattr(graph, "QUICK_WORK", 0)
+    monkeypatch.setattr(graph, "WORK", 2_000_000)
+    assert 0 < start(BYTES, rule, most).tokens_needed() <= most
+    clear_all()
+    monkeypatch.setattr(graph, "WORK", 10_000)
+    with pytest.raises(TooComplex, match="10,000 steps"):
+        start(BYTES, rule, most)
 
 
 def test_a_format_alone_never_runs_the_hmm(monkeypatch):
