@@ -57,7 +57,7 @@ def _words(vocabulary: Vocabulary) -> np.ndarray:
 def reads_past_ascii(table: np.ndarray, reader: Reader, vocabulary: Vocabulary) -> np.ndarray:
     """[S]: whether some character outside ASCII that the vocabulary spells keeps each state alive."""
     columns = np.union1d(reader.columns[vocabulary.units >= 0x80], reader.below)
-    return table[:, columns[columns >= 0]].any(1)
+    return np.asarray(table[:, columns[columns >= 0]].any(1))
 
 
 def reader_for(alphabet: Alphabet, vocabulary: Vocabulary) -> Reader:

@@ -151,11 +151,12 @@ def test_any_walk_closes_in_time_and_any_advice_works(rough, monkeypatch):
 def test_past_the_limit_of_work_a_format_is_measured_alone_and_then_refused(monkeypatch):
     rule, most = {"regex": "[a-z ]{40}", "include": ["ab", "ba"]}, 30
     monkeypatch.setattr(graph, "QUICK_WORK", 0)
-    monkeypatch.setattr(graph, "WORK", 2_000_000)
-    assert 0 < start(BYTES, rule, most).tokens_needed() <= most
+    monkeypatch.setattr(graph, "WORK", 30_000)
+    state = start(BYTES, rule, most)
+    assert not state.compiled.guarantee.decides and 0 < state.tokens_needed() <= most
     clear_all()
-    monkeypatch.setattr(graph, "WORK", 10_000)
-    with pytest.raises(TooComplex, match="10,000 steps"):
+    monkeypatch.setattr(graph, "WORK", 1_000)
+    with pytest.raises(TooComplex, match="1,000 steps"):
         start(BYTES, rule, most)
 
 
