@@ -11,6 +11,7 @@ from foreword.constraints.automata.compile import compile_parts
 from foreword.constraints.parse import parse
 from foreword.constraints.tokens.byte_automaton import ByteAutomaton
 from foreword.constraints.tokens.horizon import Horizon
+from foreword.constraints.tree import conjuncts
 from foreword.hmm.dense import DenseHmm
 from foreword.hmm.sparse import plan
 from random_constraints import AWKWARD, PLAIN, random_constraint
@@ -32,6 +33,8 @@ def cases(seed, pieces, keywords, count):
     for case in range(count):
         words = tiny.vocabulary(rng.sample(pieces, 6) if pieces is tiny.ASCII else pieces)
         constraint, prompt = parse(random_constraint(rng, keywords)), rng.choice(["", "a", "b ", "a'"])
+        while any(part.hints().format for part in conjuncts(constraint)):  # a format has no tables
+            constraint = parse(random_constraint(rng, keywords))
         horizon = Horizon(rng.choice([0, 0, 1, 3]), rng.randint(3, 4) if len(words) < 8 else 3)
         prefix = tuple(rng.choices(range(1, len(words)), k=rng.randint(0, 1)))
         hmm = tiny.random_hmm(case, len(words), rng.randint(1, 4), rng.choice([1, 2]))
