@@ -170,7 +170,8 @@ def _in_words(hole: Constraint, label: str) -> str:
     return "".join(
         [
             f'"{label}" and ' * is_word(label),
-            " of ".join(reversed(lengths)) or "some text",
+            # Told nothing of its length, a sentence in a list runs to fifty words.
+            "one short sentence" if lengths == ["one sentence"] else " of ".join(lengths[::-1]) or "some text",
             f" about {' and '.join(topics)}" * bool(topics),
             f" that must {' and '.join(others)}" * bool(others),
         ]

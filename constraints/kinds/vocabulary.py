@@ -21,6 +21,7 @@ from .keywords import Case, Keyword, touches_ban
 _WORD = re.compile(r"w[wm]*(?:'w[wm]*)*")  # in a text's `_shape`
 _MEANING = "Every word is one of these, or of the include keywords."
 _LONGEST_TOLD = 500  # characters
+_SIMPLE = 3_000  # words; a longer list leaves out little that a model would write
 
 
 def vocabulary(words: Iterable[str], *, inflect: bool = False, case: Case = "auto") -> Constraint:
@@ -74,13 +75,11 @@ class AllowedWords(Constraint):
     def hints(self) -> Hints:
         return Hints(format=True)
 
-    def describe(self) -> str:
-        listed = ", ".join(self.lists[0].texts)
-        return (
-            f"use only these words: {listed}"
-            if len(listed) <= _LONGEST_TOLD
-            else "use only very simple words"
-        )
+    def describe(self) -> str | None:
+        words = self.lists[0].texts
+        if len(listed := ", ".join(words)) <= _LONGEST_TOLD:
+            return f"use only these words: {listed}"
+        return "use only very simple words" if len(words) <= _SIMPLE else None
 
 
 @bounded(16, size=lambda allowed: 200 * sum(map(len, allowed)) + 1000)
