@@ -43,10 +43,10 @@ def _pieces(sequence: Sequence, first: tuple[Started, ...], path: str) -> Iterat
         )
         hole = intersection([(part.dfa, part.start) for part in parts] or first)
         if sequence.tidy:
+            hole = _stopping(hole)
             for pattern in sequence.layout(index):
                 tidier = combined(hole, built(regex_dfa, pattern), both=True)
                 hole = tidier if tidier[1] else hole
-            hole = _stopping(hole)
         yield hole, True
 
 

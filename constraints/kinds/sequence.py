@@ -10,11 +10,12 @@ from ...errors import InvalidRequest
 from ...utils.fields import check_text
 from ...utils.schemas import TEXT, array, either, ref
 from .. import limits
-from ..checker import Completion, Match, is_word
+from ..checker import Completion, Match
 from ..literals import ample_tokens
 from ..parse import Scope
 from ..splitting import Splitter
-from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, described, rewritten
+from ..template_wording import worded
+from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, rewritten
 
 Piece = str | Constraint
 _MEANING = "Literal strings and constraints. The completion is one piece for each, in order."
@@ -128,16 +129,18 @@ class Sequence(Constraint):
         return Hints(prose=prose, format=True, tokens=tokens, outline=outline)
 
     def describe(self) -> str | None:
-        """In plain words: shown the template itself, a small model copies its placeholders."""
-        holes = [(i, piece) for i, piece in enumerate(self.pieces) if not isinstance(piece, str)]
-        parts = [_in_words(hole, self.before(i).strip()) for i, hole in holes]
-        if not any(described(hole) for _, hole in holes):
-            return None
-        return f"have {len(parts)} parts: {', then '.join(parts)}" if parts[1:] else f"be {parts[0]}"
+        holes = [(self.before(i), piece) for i, piece in enumerate(self.pieces) if not isinstance(piece, str)]
+        return worded(holes) if holes else None
 
     @property
     def _literals(self) -> str:
         return "".join(piece for piece in self.pieces if isinstance(piece, str))
+
+
+def prose_holes(part: Constraint) -> list[Constraint]:
+    """If it is a sequence: the parts of those of its holes that hold free text."""
+    holes = part.children() if isinstance(part, Sequence) else ()
+    return [inner for hole in holes if _is_prose(hole) for inner in conjuncts(hole) or [hole]]
 
 
 def _leading(pieces: Iterable[Piece]) -> list[str]:
@@ -153,26 +156,3 @@ def _is_prose(piece: Piece) -> bool:
 def _without_keywords(part: Constraint) -> Constraint:
     outline = All() if part.role in ("keyword", "order") else part.hints().outline
     return part if outline is None else outline
-
-
-def _in_words(hole: Constraint, label: str) -> str:
-    """Such as: "Tip:" and one sentence about sleep."""
-    lengths, topics, others = list[str](), list[str](), list[str]()
-    for part in conjuncts(hole):
-        if not (said := part.describe()):
-            continue
-        if part.hints().length:
-            lengths.append(said.removeprefix("be ").removesuffix(" long"))
-        elif part.role == "keyword":
-            topics.append(" or ".join(part.texts[:3]))
-        else:
-            others.append(said)
-    return "".join(
-        [
-            f'"{label}" and ' * is_word(label),
-            # Told nothing of its length, a sentence in a list runs to fifty words.
-            "one short sentence" if lengths == ["one sentence"] else " of ".join(lengths[::-1]) or "some text",
-            f" about {' and '.join(topics)}" * bool(topics),
-            f" that must {' and '.join(others)}" * bool(others),
-        ]
-    )
