@@ -56,8 +56,10 @@ def size_range(case: Case) -> tuple[int, int | None]:
 
 def unlisted_terms(node: Node, name: str) -> list[Term]:
     """What the node's `patternProperties` and `additionalProperties` ask of one property."""
-    patterns = node.keywords.get("patternProperties", {})
-    terms = [Term(inner) for pattern, inner in patterns.items() if matches(pattern, name)]
+    if name not in node.matching:
+        patterns = node.keywords.get("patternProperties", {})
+        node.matching[name] = [inner for pattern, inner in patterns.items() if matches(pattern, name)]
+    terms = list(map(Term, node.matching[name]))
     if terms or name in node.keywords.get("properties", ()) or "additionalProperties" not in node.keywords:
         return terms
     return [Term(node.keywords["additionalProperties"])]

@@ -43,22 +43,24 @@ def schema_dfa(document: Document) -> Started:
         if start:
             return replace(dfa, partial=True), start
         break
-    raise refusal or _no_value(document, compiler.cut)
+    raise refusal or _no_value(document, compiler)
 
 
-def _no_value(document: Document, cut: bool) -> Exception:
+def _no_value(document: Document, compiler: "_Compiler") -> Exception:
     doubts = [(keyword, node) for keyword in _NARROWING for node in document.nodes.values()]
     names = dict.fromkeys(keyword for keyword, node in doubts if keyword in node.keywords)
-    if not names and not cut:
-        return Unsatisfiable("no value is valid under the schema", document.root.path)
+    inside = f"; nothing meets {compiler.empty}" * (compiler.empty not in ("", document.root.path))
+    if not names and not compiler.cut:
+        return Unsatisfiable(f"no value is valid under the schema{inside}", document.root.path)
     why = f"it has none, or its {' and '.join(names) or 'bounds'} cannot be enforced beside the rest"
-    return TooComplex(f"found no value to write for the schema: {why}", document.root.path)
+    return TooComplex(f"found no value to write for the schema: {why}{inside}", document.root.path)
 
 
 class _Compiler:
     def __init__(self, solver: Solver, room: Room) -> None:
         self.nfa, self.solver, self.room = Nfa(), solver, room
-        self.cut = False  # whether values were left out for their depth, their digits or their type
+        self.cut = False  # whether values were left out for their depth or their digits
+        self.empty = ""  # the path of the first schema for which nothing was found
         self._around: list[Goal] = []  # the arrays and objects that are being built
         self._known: dict[tuple[Goal, int], int] = {}
 
@@ -67,6 +69,8 @@ class _Compiler:
             return self.nfa.embed(free_dfa(max(self.room.free - len(self._around), _LEAST_FREE)), then)
         if then and (goal, then) not in self._known:
             self._known[goal, then] = self.nfa.either(list(self._values(goal, then)))
+            if not self._known[goal, then]:
+                self.empty = self.empty or goal[0].node.path
         return self._known.get((goal, then), DEAD)
 
     def string(self, case: Case, then: int) -> int:

@@ -13,6 +13,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from ...errors import InvalidRequest
+from .. import limits
 from ..tree import Constraint
 from .patterns import check_pattern
 
@@ -20,6 +21,7 @@ TEXT_CONSTRAINTS = "x-constraints"
 _DRAFTS = {"draft-04": Draft4Validator, "draft-06": Draft6Validator, "draft-07": Draft7Validator}
 _OLD_DRAFTS = tuple(_DRAFTS.values())  # in these, `$ref` replaces the keywords beside it
 _DRAFTS |= {"draft/2019-09": Draft201909Validator, "draft/2020-12": Latest}
+_OBJECTS, _PATTERNS = 5_000, 30
 _REFUSED = {"unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recursiveRef"}
 _HELPERS = {"then": "if", "else": "if", "minContains": "dependentRequired"}  # each came with that keyword
 _HELPERS |= {"maxContains": "dependentRequired", "exclusiveMinimum": "type", "exclusiveMaximum": "type"}
@@ -37,6 +39,7 @@ class Node:
     schema: Any
     path: str
     keywords: dict[str, Any] = field(default_factory=dict, repr=False)
+    matching: dict[str, list["Node"]] = field(default_factory=dict, repr=False)  # a cache, by property name
 
 
 ANYTHING = Node(True, "")
@@ -51,6 +54,7 @@ class Document:
         self.draft: Any = _draft(schema["$schema"], f"{path}.$schema") if self._named else Latest
         self._specification = specification_with(self.draft.ID_OF(self.draft.META_SCHEMA))
         self._read_text, self._paths = read_text, dict(_paths(schema, path))
+        limits.check(len(self._paths), _OBJECTS, "objects in a schema", path)
         self._checked: set[int] = set()
         self.nodes: dict[int, Node] = {}  # by the `id` of their schema
         self._unread: list[tuple[Node, Any]] = []
@@ -64,6 +68,8 @@ class Document:
         for node in self.nodes.values():
             _refuse_loops(node, (), finished)
             node.schema.pop("$schema", None)  # it would make `jsonschema` switch to a plain validator
+            if "additionalItems" not in node.keywords:
+                node.schema.pop("additionalItems", None)  # `jsonschema` fails on it beside `"items": true`
 
     def _check(self, schema: object, path: str) -> None:
         if isinstance(schema, bool) or id(schema) in self._checked:
@@ -97,9 +103,12 @@ class Document:
         def child(inner: Any, path: str) -> Any:
             if not isinstance(inner, dict):
                 return inner if isinstance(inner, list) else Node(inner, path)  # `dependencies` has lists
-            return self._node(
-                inner, path, resolver.in_subresource(self._specification.create_resource(inner))
-            )
+            try:
+                return self._node(
+                    inner, path, resolver.in_subresource(self._specification.create_resource(inner))
+                )
+            except ValueError as error:
+                raise InvalidRequest(f"has an identifier that is no URI: {error}", path) from None
 
         for keyword, value in schema.items():
             path = f"{node.path}.{keyword}"
@@ -117,7 +126,9 @@ class Document:
                 value = child(value, path)
             elif keyword in _MAPS:
                 value = {name: child(inner, f"{path}.{name}") for name, inner in value.items()}
-            for pattern in {"pattern": [value], "patternProperties": value}.get(keyword, ()):
+            patterns = {"pattern": [value], "patternProperties": value}.get(keyword, ())
+            limits.check(len(patterns), _PATTERNS, "patterns", path)
+            for pattern in patterns:
                 check_pattern(pattern, path)
             node.keywords[keyword] = value
 
@@ -136,13 +147,13 @@ class Document:
             raise InvalidRequest(f"the keyword {keyword} cannot be enforced", path)
         if keyword == "additionalItems":
             return isinstance(schema.get("items"), list)
+        if keyword in ("$ref", "format") and not isinstance(schema[keyword], str):  # draft 4 lets them pass
+            raise InvalidRequest("must be a string", path)
         if _HELPERS.get(keyword, keyword) not in self.draft.VALIDATORS and self._named:
             raise InvalidRequest(f"the keyword {keyword} is not in the draft that $schema names", path)
         return True
 
-    def _target(self, reference: object, path: str, resolver: Any) -> Node:
-        if not isinstance(reference, str):
-            raise InvalidRequest("must be a string", path)
+    def _target(self, reference: str, path: str, resolver: Any) -> Node:
         try:
             found = resolver.lookup(reference)
         except (

@@ -19,6 +19,8 @@ def add_object(values: Values, case: Case, then: int) -> int:
     if properties.required.keys() - names:
         return DEAD
     others = list(_others(values, case, properties, naming, len(names) < least))
+    if least > len(names) + bool(others):
+        return DEAD
     if least <= len(properties.required):
         least = 0
     if most is not None and most >= len(names) and not others:

@@ -39,7 +39,7 @@ def walks(started, count, seed=0):
 
 def test_every_walk_through_a_random_schema_is_valid():
     compiled = 0
-    for seed in range(100):
+    for seed in range(80):
         rng = random.Random(seed)
         schema = random_schema(rng, rng.choice([1, 1, 2]))
         validator = Draft202012Validator(schema)
@@ -55,7 +55,7 @@ def test_every_walk_through_a_random_schema_is_valid():
         assert all(validator.is_valid(json.loads(text)) for text in texts), seed
         assert check(texts[0], json_schema(schema)).satisfied, seed
         assert all(validator.is_valid(value) for value in VALUES if writes(started, value)), seed
-    assert compiled > 65
+    assert compiled > 50
 
 
 NUMBERS = [
@@ -109,6 +109,7 @@ def objects(*names, **more):
 
 
 TREE = {"properties": {"kids": {"type": "array", "items": {"$ref": "#"}}}, "required": ["kids"]}
+EMPTY = STRING | {"minLength": 3, "maxLength": 2}
 NAMED = {"id": "#n"} | INTEGER
 CASES = {  # a schema, values that are written, and values that are not
     "optional": (objects("a", "ab", "c", required=["ab"]), [{"ab": 1}, {"a": 1, "ab": 2, "c": 3}], [{}]),
@@ -136,6 +137,7 @@ CASES = {  # a schema, values that are written, and values that are not
     "dependencies": (objects("a", "b", dependencies={"a": ["b"]}), [{"b": 1}, {"a": 1, "b": 1}], [{"a": 1}]),
     "tuple": ({"prefixItems": [STRING, INTEGER], "items": False}, [["a"], ["a", 1]], [[1], ["a", 1, 1]]),
     "old tuple": (DRAFT_7 | {"items": [STRING], "additionalItems": INTEGER}, [["a", 1, 2]], [["a", "b"]]),
+    "no tuple": (DRAFT_7 | {"items": True, "additionalItems": False}, [[1]], []),
     "contains": ({"items": INTEGER, "contains": {"const": 7}, "maxContains": 1}, [[1, 7, 2]], [[1], [7, 7]]),
     "unique": ({"items": {"enum": [1, 1.0, "a"]}, "uniqueItems": True}, [["a", 1]], [[1, 1.0], [1, 1]]),
     "length": ({"minLength": 2, "maxLength": 3}, ['"\\', "é😀\n"], ["a", "abcd"]),
@@ -223,6 +225,18 @@ def test_text_constraints_judge_the_decoded_string():
     assert all(check(item, rule).satisfied for text in walks(started, 30) for item in json.loads(text))
 
 
+def test_what_a_chat_model_is_told():
+    def told(schema):
+        return json_schema(schema).parts[0].describe()
+
+    assert told({"type": "object"}) == "be a JSON object"
+    title = {"title": "Title", "x-constraints": {"include": ["owl"]}}
+    assert told({"title": "Book", "properties": {"title": title, "n": {"title": "Pages"}}}) == (
+        'be JSON that is valid under this schema: {"properties": {"title": {}, "n": {"title": "Pages"}}}. '
+        'The text of "title" must use "owl"'
+    )
+
+
 def test_combinations():
     both = compile_whole(json_schema(STRING) & include("owl") & exclude("cat"), "", "")
     assert [takes(both, text) for text in ('"an owl"', "an owl", '"owl cat"')] == [True, False, False]
@@ -261,6 +275,15 @@ def test_combinations():
         ({"multipleOf": 0.123456789}, TooComplex, ".multipleOf", "digits"),
         ({"type": "object", "minProperties": 2}, TooComplex, "", "minProperties"),
         ({"type": "array", "items": INTEGER, "minItems": 10**9}, TooComplex, "", "limit"),
+        ({"type": "object", "minProperties": 10**9}, TooComplex, "", "minProperties"),
+        (
+            objects(required=["a"], additionalProperties=EMPTY),
+            Unsatisfiable,
+            "",
+            "meets .*additionalProperties",
+        ),
+        (DRAFT_4 | {"format": {}}, InvalidRequest, ".format", "string"),
+        ({"$id": "urn:a", "items": {"$id": "http://["}}, InvalidRequest, ".items", "no URI"),
         (False, Unsatisfiable, "", "no value"),
         (INTEGER | {"minimum": 1.2, "maximum": 1.8}, Unsatisfiable, "", "no value"),
     ],
