@@ -27,7 +27,7 @@ _NARROWING += ("x-constraints", "format", "pattern", "multipleOf", "$ref")
 
 def schema_dfa(document: Document) -> Started:
     """It reads one space or none, then the value."""
-    solver, refusal = Solver(document), None
+    solver, refusals = Solver(document), list[TooComplex]()
     for room in ROOMS:
         compiler = _Compiler(solver, room)
         try:
@@ -38,12 +38,12 @@ def schema_dfa(document: Document) -> Started:
         except TooComplex as error:
             if error.param:  # it names one keyword, which less room would not mend
                 raise
-            refusal = error
+            refusals.append(TooComplex(error.message))
             continue
         if start:
             return replace(dfa, partial=True), start
-        break
-    raise refusal or _no_value(document, compiler)
+        raise refusals[-1] if refusals else _no_value(document, compiler)
+    raise refusals[-1]
 
 
 def _no_value(document: Document, compiler: "_Compiler") -> Exception:

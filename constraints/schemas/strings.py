@@ -112,7 +112,7 @@ def _quoted(content: Started) -> Started:
     size, width = dfa.table.shape
     check_size(0, 2 * size * (width + len(_ESCAPES) + 1))
     own = {char: width + i for i, char in enumerate(_ESCAPES)}
-    alphabet = dfa.alphabet.with_chars(own | dict.fromkeys(_CONTROLS, width + len(own)))
+    alphabet = dfa.alphabet.with_chars(own | {char: width + len(own) for char in _CONTROLS})
     opening, closed = 2 * size, 2 * size + 1
     table = np.zeros((closed + 1, width + len(own) + 1), np.int32)
     table[:size, :width] = dfa.table

@@ -53,7 +53,7 @@ def evaluate(records: list[Record], digest: str, run: Run, out: Path | None, pro
     sets = {name: [row for row in rows if row.set == name] for name in dict.fromkeys(row.set for row in rows)}
     model = load_model(run.model, run.device)
     baseline = Llguidance(cast(HuggingFaceModel, model.lm)) if find_spec("llguidance") else None
-    settings = {"data": digest, "model": writer_identity(run.model), "max_tokens": run.max_tokens}
+    settings: Line = {"data": digest, "model": writer_identity(run.model), "max_tokens": run.max_tokens}
     results = Results(out, settings | {"llguidance": bool(baseline)}, _read_lines, lambda _, line: line)
     lines, order = results.texts, [str(row.number) for row in rows]
 
