@@ -1,4 +1,4 @@
-"""llguidance on the same language model: greedy decoding under its mask, with forced tokens read ahead."""
+"""llguidance on the same language model: greedy decoding under its token mask."""
 
 import json
 from collections.abc import Sequence
@@ -24,12 +24,17 @@ class Llguidance:
         matcher = self._matcher(schema)
         return matcher.get_error().partition("\n")[0] if matcher.is_error() else None
 
-    def write(self, schema: object, prompt: Sequence[int], max_tokens: int) -> tuple[str, int]:
-        """The text, which is cut short if the tokens run out, and its number of tokens."""
+    def write(
+        self, schema: object, prompt: Sequence[int], max_tokens: int, fast_forward: bool = True
+    ) -> tuple[str, int]:
+        """The text, which is cut short if the tokens run out, and its number of tokens.
+
+        With `fast_forward`, the model reads forced tokens together, which a logits processor cannot arrange.
+        """
         matcher, group, tokens = self._matcher(schema), self._lm.begin(prompt), list[int]()
         while len(tokens) < max_tokens and not matcher.is_stopped():
             if tokens:
-                group.advance([0], tokens[-1:], [matcher.compute_ff_tokens()])
+                group.advance([0], tokens[-1:], [matcher.compute_ff_tokens()] if fast_forward else ())
             allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)
             token = int(np.where(allowed, group.logits[0][: len(allowed)], -np.inf).argmax())
             if token in self._ends or not matcher.consume_token(token):

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from functools import partial
 from typing import Any, cast
 
 from ...decoding.generator import Generator
@@ -49,22 +50,27 @@ def measure(
         fields = {"chat": chat, "tell": False, "decoding": "greedy", "max_tokens": _MAX_TOKENS}
         return len(generator.generate(prompt, {"json_schema": schema}, **fields).choices[0].token_ids)
 
-    def llguidance(prompt: str, schema: object) -> int:
-        return cast(Llguidance, baseline).write(schema, lm.encode(prompt, chat)[1], _MAX_TOKENS)[1]
+    def llguidance(prompt: str, schema: object, fast_forward: bool = False) -> int:
+        tokens = lm.encode(prompt, chat)[1]
+        return cast(Llguidance, baseline).write(schema, tokens, _MAX_TOKENS, fast_forward)[1]
 
-    sides = [foreword, llguidance][: 1 + with_baseline]
+    others = (
+        {"llguidance": llguidance, "fast_forward": partial(llguidance, fast_forward=True)} if baseline else {}
+    )
+    sides = {"foreword": foreword, **others}
     times = {(case, side): list[float]() for case in _CASES for side in sides}
-    tokens = {}
+    rows: dict[str, dict[str, Any]] = {case: {"schema": case} for case in _CASES}
     for round_, case in counted(itertools.product(range(-1, rounds), _CASES), report):  # the first warms up
         text, schema = _CASES[case]
-        for side in sides[:: 1 if round_ % 2 else -1]:
+        for side in list(sides)[:: 1 if round_ % 2 else -1]:
             started = time.perf_counter()
-            tokens[case, side] = side(f"{text}\nThe same as JSON:\n", schema)
+            rows[case][f"{side}_tokens"] = sides[side](f"{text}\nThe same as JSON:\n", schema)
             times[case, side] += [1000 * (time.perf_counter() - started)] * (round_ >= 0)
+    for (case, side), its in times.items():
+        rows[case][f"{side}_ms"] = summary(its)
 
-    rows: list[dict[str, Any]] = [{"schema": case} for case in _CASES]
-    for row, side in itertools.product(rows, sides):
-        row[f"{side.__name__}_ms"] = summary(times[row["schema"], side])
-        row[f"{side.__name__}_tokens"] = tokens[row["schema"], side]
-    pairs = [pair for case in _CASES for pair in zip(*(times[case, side] for side in sides), strict=True)]
-    return {"rows": rows} | ({"ratio": summary(ours / theirs for ours, theirs in pairs)} if baseline else {})
+    def ratio(side: str) -> dict[str, float]:
+        pairs = (zip(times[case, "foreword"], times[case, side], strict=True) for case in _CASES)
+        return summary(ours / theirs for its in pairs for ours, theirs in its)
+
+    return {"rows": list(rows.values()), "foreword_over": {side: ratio(side) for side in others}}

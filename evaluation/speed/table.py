@@ -47,8 +47,9 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
     if structured := report.get("json"):
         yield "JSON requests, by greedy decoding:"
         titles = {"schema": "Schema", "foreword_ms": "Foreword, ms", "foreword_tokens": "Tokens"}
-        if "ratio" in structured:
+        if structured["foreword_over"]:
             titles |= {"llguidance_ms": "llguidance, ms", "llguidance_tokens": "Tokens"}
+            titles |= {"fast_forward_ms": "With fast-forward tokens, ms"}
         yield _listed(structured["rows"], **titles)
     if step := report.get("step"):
         yield (

@@ -29,8 +29,9 @@ def _measured(figures: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield _at_most(0.15, "Compile + tables + guidance ÷ request, 5 keywords, 16 beams", share)
         if ratio := compared["ctrlg_over_foreword"].get("16"):
             yield _at_least(60, "Ctrl-G ÷ Foreword, 16 beams", ratio)
-    if ratio := figures.get("json", {}).get("ratio"):
-        yield _at_most(1, "JSON request ÷ the same model under llguidance", ratio)
+    if ratios := figures.get("json", {}).get("foreword_over"):
+        yield _at_most(1, "JSON request ÷ the same model under llguidance's masks", ratios["llguidance"])
+        yield _at_most(1, "The same, with llguidance's fast-forward tokens", ratios["fast_forward"])
     if clients := figures.get("clients"):
         yield _at_least(4, "Tokens a second, 16 sampling clients ÷ one", clients["ratio"])
     if (stalls := figures.get("stall")) and all(row["outlasted"] for row in stalls):

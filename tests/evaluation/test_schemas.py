@@ -71,5 +71,5 @@ def test_a_file_of_something_else(run, tmp_path):
 def test_both_sides_of_the_timing_write_the_value(gpt2, monkeypatch):
     monkeypatch.setattr(structured, "_CASES", {"Flag": ("It is so.", {"enum": [[True], [False]]})})
     figures = structured.measure(gpt2, gpt2._model.lm, 2, True, lambda done, total: None)
-    [row], [target] = figures["rows"], targets({"json": figures})
+    [row], [target, _] = figures["rows"], targets({"json": figures})
     assert row["foreword_tokens"] >= 3 <= row["llguidance_tokens"] and target["runs"] == 2

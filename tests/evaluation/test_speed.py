@@ -116,7 +116,7 @@ def test_the_command_on_gpt2(run, monkeypatch):
         monkeypatch.setattr(requests, name, value)
     monkeypatch.setattr("foreword.evaluation.speed.run.find_spec", lambda name: name != "ctrlg")
     status, out, _ = run(
-        "bench", "--rounds", 1, "--json", "--skip", "dense,clients,stall,memory", "--skip", "start"
+        "bench", "--rounds", 1, "--json", "--skip", "dense,clients,stall,memory", "--skip", "start,json"
     )
     report = json.loads(out)
     assert (status, report["hmm_states"], list(report["not_run"])) == (0, 4096, ["ctrlg"])
