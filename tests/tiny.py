@@ -6,6 +6,7 @@ from foreword.constraints.tokens.vocabulary import Vocabulary
 from foreword.decoding import Generator
 from foreword.decoding.model import Model
 from foreword.hmm.sparse.hmm import SparseHmm
+from foreword.lm.chat import transcript
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
@@ -73,6 +74,7 @@ class TinyModel:
         self.vocabulary, self.logits_of = vocabulary, logits_of
 
     def encode(self, prompt, chat=False):
+        prompt = prompt if isinstance(prompt, str) else transcript(prompt)
         rest, tokens, spellings = prompt.encode(), [], self.vocabulary.spellings
         while rest:
             fitting = [token for token, text in enumerate(spellings) if text and rest.startswith(text)]

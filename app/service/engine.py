@@ -41,6 +41,7 @@ class Engine:
         model = self._load(self.model)
         warm_up = {"include": ["a", "b"], "inflect": True}  # for the kernels
         Generator(model).generate("", warm_up, max_tokens=4)
+        Generator(model).generate_batch([{"constraints": {"json_schema": {"type": "boolean"}}}])
         gc.collect()
         gc.freeze()  # or each full collection would walk all that the imports made
         self._default, self.scheduler = model, Scheduler(tidy)

@@ -8,13 +8,14 @@ from .hypothesis import Hypothesis
 from .speller import Speller
 from .token_sets import token_sets
 
-_DICTATED, _CLOSING = 30.0, 6.0  # nats
+_DICTATED, _CLOSING, _EMPTY = 30.0, 6.0, 8.0  # nats
 _RAMP = 16  # tokens over which the push to close grows
 
 
 class Formats:
     def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
+        self._is_json = any(part.json_field.name == "json_schema" for part in conjuncts(constraint))
         self._speller, self._max_tokens = speller, max_tokens
 
     def forced(self, hypothesis: Hypothesis) -> list[int]:
@@ -30,8 +31,11 @@ class Formats:
             bias -= np.float32(_DICTATED)
             bias[forced[0]] = 0
             return
+        sets = token_sets(self._speller.vocabulary)
+        if self._is_json:  # an empty string is the likeliest single one, and the least wanted
+            opened = hypothesis.spelled.endswith((b': "', b'["', b', "'))
+            bias[sets.string_ends if opened else sets.empty_strings] -= np.float32(_EMPTY)
         # Closing early ends a string at a word's end, and leaves later values some room.
         spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
         if spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
-            closers = token_sets(self._speller.vocabulary).value_closers
-            bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))
+            bias[sets.value_closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))

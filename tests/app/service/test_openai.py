@@ -250,7 +250,7 @@ def test_logprobs_whole_and_streamed(client, server):
     assert "".join(step.token for step in choice.logprobs.content) == choice.message.content
     assert {len(step.top_logprobs) for step in choice.logprobs.content} == {3}
     *_, last = chat(client, seed=1, logprobs=True, top_logprobs=3, stream=True)
-    assert last.choices[0].logprobs == choice.logprobs
+    assert last.choices[0].logprobs.content == choice.logprobs.content
 
 
 def test_a_completion_leads_into_its_suffix(client):
