@@ -1,18 +1,24 @@
 """The decoding defaults that a request falls back on."""
 
+from typing import get_args
+
+from ..constraints.kinds.sequence import prose_holes
 from ..constraints.tree import Constraint, conjuncts
 from .model import Model
-from .request import Request, settle
+from .request import Mode, Request, settle
 
 DRAWING = {"temperature": 0.7, "top_k": 40}
 # Under the model's own. Small chat models talk more sense when they are cool.
 _CHAT = {"decoding": "smc", "smc": DRAWING | {"temperature": 0.5}, "sample": DRAWING}
+_FEW_WORDS = {"repetition_penalty": 1.15}  # with a closed vocabulary, a loop is the cheapest text
 
 
 def is_format(constraint: Constraint) -> bool:
     """Whether it only lists the texts or fixes their format, such as JSON, bans apart."""
-    hints = [part.hints() for part in conjuncts(constraint) if part.role != "ban"]
-    return bool(hints) and all(each.format and not each.prose for each in hints)
+    parts = [part for part in conjuncts(constraint) if part.role != "ban"]
+    return bool(parts) and all(
+        it.hints().format and not it.hints().prose and not prose_holes(it) for it in parts
+    )
 
 
 def with_defaults(
@@ -20,7 +26,10 @@ def with_defaults(
 ) -> Request:
     """`listed` says that the text is one of a constraint's options."""
     if not listed and not is_format(constraint):
-        return settle(request, _CHAT | dict(model.defaults) if chat else model.defaults)
+        defaults = _CHAT | dict(model.defaults) if chat else dict(model.defaults)
+        if any(part.json_field.name == "vocabulary" for part in conjuncts(constraint)):
+            defaults |= {mode: defaults.get(mode, {}) | _FEW_WORDS for mode in get_args(Mode)}
+        return settle(request, defaults)
     # The model's own are for prose: beams prefer empty values, and a penalty on repeats stops it copying.
     if "decoding" not in (given := request.model_fields_set):
         drawn = given & {"temperature", "top_p", "top_k", "seed"} or request.n > 1

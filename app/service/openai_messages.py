@@ -6,32 +6,40 @@ from ...errors import InvalidRequest
 from ...lm.chat import Message
 from ...utils.fields import check_text
 from .openai_fields import ChatMessage, FunctionCall, TextPart, ToolCall
-from .tools import call_text, result_text
+from .tools import USE_RESULTS, result_text
 
 
 def read_messages(values: list[Any]) -> list[Message]:
-    messages, called, after_result = list[Message](), dict[str | None, str](), False  # tools, by a call's id
+    """A call and its result join the user's turn. A small model would copy a call that it read as its own."""
+    messages, calls, joins = list[Message](), dict[str | None, FunctionCall](), False  # calls are by id
     for at, value in enumerate(values):
         message = ChatMessage.read(value, path := f"messages[{at}]")
         if message.tool_calls and message.role != "assistant":
             raise InvalidRequest("belongs in a message of the assistant", f"{path}.tool_calls")
-        lines = [] if message.tool_calls and not message.content else [_content(message.content, path)]
         for place, item in enumerate(message.tool_calls):
             call = ToolCall.read(item, its_path := f"{path}.tool_calls[{place}]")
-            function = FunctionCall.read(call.function, f"{its_path}.function")
-            called[call.id] = function.name
-            lines.append(check_text(call_text(function.name, function.arguments), f"{its_path}.function"))
-        role, text = "system" if message.role == "developer" else message.role, "\n".join(lines)
+            calls[call.id] = FunctionCall.read(call.function, f"{its_path}.function")
+        if message.tool_calls and not message.content:
+            joins = True
+            continue
+        role, text = (
+            "system" if message.role == "developer" else message.role,
+            _content(message.content, path),
+        )
         if role == "tool":
-            if message.tool_call_id not in called:
+            if not (function := calls.get(message.tool_call_id)):
                 raise InvalidRequest("must be the id of a call in an earlier message", f"{path}.tool_call_id")
-            role, text = "user", result_text(called[message.tool_call_id], text)
+            role, text = "user", result_text(function.name, function.arguments, text)
         elif role == "user" and message.name:
-            text = f"{check_text(message.name, f'{path}.name')}: {text}"
-        if role == "user" and after_result:  # many templates want the roles to alternate
-            text = f"{messages.pop().content}\n\n{text}"
-        messages.append(Message(role, text))
-        after_result = message.role == "tool"
+            text = f"{message.name}: {text}"
+        if joins and messages and role == messages[-1].role == "user":  # templates want roles to alternate
+            text = f"{messages.pop().content}\n{text}"
+        messages.append(Message(role, check_text(text, path)))
+        joins = message.role == "tool"
+    if not messages:
+        raise InvalidRequest("must have a message with content", "messages")
+    if joins and messages[-1].role == "user":
+        messages.append(Message("user", f"{messages.pop().content}\n{USE_RESULTS}"))
     return messages
 
 

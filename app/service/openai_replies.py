@@ -59,7 +59,7 @@ class _Reply:
         if tools and tools.required and len(tools.offered) == 1:
             [self._tool] = tools.offered
         elif tools:
-            picks = await self._engine.write([tools.picking(requests[0])], self.send, tools.told(messages))
+            picks = await self._engine.write([tools.picking(requests[0], messages)], self.send)
             self._tool = tools.picked(picks[0])
         if tools and self._tool:
             request, begun = tools.calling(self._tool, requests[0])

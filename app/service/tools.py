@@ -1,7 +1,6 @@
 """Tool calls for any model. One request picks the tool, and a second writes its arguments."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +16,28 @@ from .openai_fields import Function, Tool
 
 _SCHEMA = "constraints.json_schema"
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
-_WANTED = math.log(0.1)  # the chance of beginning a call, past which a model that is free to answer calls
+USE_RESULTS = "Now answer me in plain words, with what you have learnt."  # or a small model repeats them
+_NONE = "none needed"  # which no tool can be named
+_TURNS, _RECENT = 3, 1500  # messages, and their characters, by which a tool is picked
+_PICKING = """Each request goes to the tool that fits it, or to none.
+
+Tools:
+- play_music: Play a song.
+{tools}
+
+Request: Put on some jazz.
+Tool: play_music
+
+Request: Why is the sea salty?
+Tool: none needed
+
+Request: Play something calm.
+The tool play_music, given {{"style": "calm"}}, returned: playing
+{use}
+Tool: none needed
+
+Request: {request}
+Tool:"""
 
 
 class Offered(NamedTuple):
@@ -34,26 +54,27 @@ class Tools:
     def told(self, messages: Sequence[Message]) -> list[Message]:
         """The tools join the system message."""
         listed = "\n".join(json.dumps(tool.described, ensure_ascii=False) for tool in self.offered.values())
-        how = call_text("the tool's name", "{the tool's parameters}")
-        text = f"You can call these tools:\n{listed}\nTo call one, reply with only this JSON: {how}"
+        text = f"You can call these tools, by replying with a name and arguments in JSON:\n{listed}"
         if messages[0].role == "system":
             return [Message("system", f"{messages[0].content}\n\n{text}"), *messages[1:]]
         return [Message("system", text), *messages]
 
-    def picking(self, request: Request) -> Request:
-        options = [_opening(name) for name in self.offered]
-        return checked({"model": request.model, "constraints": {"choice": options}, "tell": False})
+    def picking(self, request: Request, messages: Sequence[Message]) -> Request:
+        """A few-shot prompt, which small models follow better than an instruction."""
+        tools = (f"- {name}: {tool.described['description']}".strip() for name, tool in self.offered.items())
+        turns = [content for role, content in messages if role != "system"][-_TURNS:]
+        prompt = _PICKING.format(tools="\n".join(tools), request="\n".join(turns)[-_RECENT:], use=USE_RESULTS)
+        options = [*self.offered, *[_NONE] * (not self.required)]
+        return checked({"model": request.model, "prompt": prompt, "constraints": {"choice": options}})
 
     def picked(self, response: Response) -> str | None:
-        """The name in the answer to `picking`, unless the model would rather reply in words."""
-        best = response.choices[0]
-        name = next(name for name in self.offered if _opening(name) == best.text.strip())
-        return name if self.required or best.logprob > _WANTED else None
+        """The tool in the answer to `picking`, unless the model would rather reply in words."""
+        return name if (name := response.choices[0].text.strip()) != _NONE else None
 
     def calling(self, name: str, request: Request) -> tuple[Request, Message]:
         """The request for the arguments, and the reply's beginning. `constraints` is for replies in words."""
         fields = {"constraints": self.offered[name].arguments, "tell": False, "stop": None, "min_tokens": 0}
-        return request.model_copy(update=fields), Message(BEGUN, f'{_opening(name)}, "arguments":')
+        return request.model_copy(update=fields), Message(BEGUN, f'{{"name": "{name}", "arguments":')
 
 
 def read_tools(values: list[Any], tool_choice: object) -> Tools | None:
@@ -91,13 +112,5 @@ def schema_constraint(schema: object, path: str) -> Constraint:
         raise
 
 
-def call_text(name: str, arguments: str) -> str:
-    return f'{_opening(name)}, "arguments": {arguments}}}'
-
-
-def result_text(name: str, result: str) -> str:
-    return f"The tool {name} returned this:\n{result}\nUse it in your answer."
-
-
-def _opening(name: str) -> str:
-    return f'{{"name": "{name}"'
+def result_text(name: str, arguments: str, result: str) -> str:
+    return f"The tool {name}, given {arguments}, returned: {result}"

@@ -5,23 +5,24 @@ import numpy as np
 from ...constraints.tree import Constraint, conjuncts
 from .base import AHEAD
 from .hypothesis import Hypothesis
+from .json_values import is_json
 from .speller import Speller
 from .token_sets import token_sets
 
-_DICTATED, _CLOSING, _EMPTY = 30.0, 6.0, 8.0  # nats
+_DICTATED, _CLOSING = 30.0, 6.0  # nats
 _RAMP = 16  # tokens over which the push to close grows
 
 
 class Formats:
     def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
-        self._is_json = any(part.json_field.name == "json_schema" for part in conjuncts(constraint))
+        self._is_json = is_json(constraint)
         self._speller, self._max_tokens = speller, max_tokens
 
     def forced(self, hypothesis: Hypothesis) -> list[int]:
         """The text that must come next, as the tokenizer spells it."""
         text = hypothesis.state.forced() if self.active else b""
-        return self._speller.tokens(text)[:AHEAD] if text else []
+        return self._speller.tokens(text[: 8 * AHEAD])[:AHEAD] if text else []
 
     def steer(self, hypothesis: Hypothesis, bias: np.ndarray) -> None:
         """Adds to `bias` [V]."""
@@ -31,11 +32,8 @@ class Formats:
             bias -= np.float32(_DICTATED)
             bias[forced[0]] = 0
             return
-        sets = token_sets(self._speller.vocabulary)
-        if self._is_json:  # an empty string is the likeliest single one, and the least wanted
-            opened = hypothesis.spelled.endswith((b': "', b'["', b', "'))
-            bias[sets.string_ends if opened else sets.empty_strings] -= np.float32(_EMPTY)
         # Closing early ends a string at a word's end, and leaves later values some room.
         spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
-        if spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
-            bias[sets.value_closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))
+        if self._is_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
+            closers = token_sets(self._speller.vocabulary).value_closers
+            bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))

@@ -15,6 +15,7 @@ from .flaws import Flaws
 from .formats import Formats
 from .healing import Healing
 from .hypothesis import Hypothesis
+from .json_values import is_json, restate_ends
 from .speller import Speller
 from .token_sets import token_sets
 from .whole_words import WholeWords
@@ -51,6 +52,7 @@ class Preferences:
         self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
         self.formats = Formats(constraint, speller, request.max_tokens)
         self._words, self._false_ends = WholeWords(compiled), FalseEnds(compiled)
+        self.in_json, self._vocabulary = is_json(constraint), compiled.vocabulary
         self.flaws = Flaws(
             constraint if request.finish == "sentence" else All(),
             prompt if chat is None else chat,
@@ -77,6 +79,8 @@ class Preferences:
         """Changes `logits` [V] where the model's own wish is only put another way. Twice is as once."""
         if healing := self.healing_of(hypothesis):
             logits += healing.moved(np.zeros_like(logits), 0, -np.inf)
+        elif self.in_json:
+            restate_ends(hypothesis, self._vocabulary, logits)
         else:
             self.endings.merge_ends(hypothesis, logits)
 

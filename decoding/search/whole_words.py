@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...constraints.kinds.sequence import prose_holes
 from ...guidance.compiled import CompiledConstraint
 from .hypothesis import Hypothesis
 from .token_sets import token_sets
@@ -15,6 +16,7 @@ class WholeWords:
         self._byte_dfa, self._sets = compiled.byte_dfa, token_sets(compiled.vocabulary)
         sources = [part.source for part in self._byte_dfa.asked]
         self._bans = [index for index, source in enumerate(sources) if source.role == "ban"]
+        sources = [part for source in sources for part in prose_holes(source) or [source]]
         hints = [source.hints() for source in sources]
         limited = any(each.length and each.length.max is not None for each in hints)
         # A regex may want any characters together.

@@ -203,18 +203,14 @@ def test_a_tool_is_called_whole_and_streamed_and_its_result_is_read(client):
 
 @pytest.mark.parametrize("calls", [True, False])
 def test_a_model_that_is_free_to_call_a_tool_does_as_it_would(calls):
-    pieces = ['{"name": "', "Forecast", "now", '"', "{", "}", " ", "Hi", "."]
+    pieces = [" now", " none", " needed", " Forecast", "{", "}", " ", " Hi", ".", "Tool:", "Assistant:"]
 
     def logits_of(tokens):
-        wanted = {7: 1 if calls else 8, 1: 3, 3: 4, 8: 9, 9: 0}.get(tokens[-1], 7)  # by the last token
-        return np.eye(10)[wanted] * 20
+        wanted = {10: 1 if calls else 2, 2: 3, 11: 8, 8: 9}.get(tokens[-1], 0)  # by the last token
+        return np.eye(12)[wanted] * 20
 
     with servers.app_around(tiny.generator(pieces, logits_of)) as server:
-        message = (
-            chat(client_for(server), model="tiny", tools=TOOLS, messages=[{"role": "user", "content": "{}"}])
-            .choices[0]
-            .message
-        )
+        message = chat(client_for(server), model="tiny", tools=TOOLS).choices[0].message
     if calls:
         assert [(it.function.name, it.function.arguments) for it in message.tool_calls] == [("now", "{}")]
     else:

@@ -1,0 +1,67 @@
+"""Keeps a model's wish to end a JSON value, where the schema rules out only what it would write next.
+
+A model that wants one more property writes `",`. Were that token just masked, the string would run on.
+"""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+import numpy as np
+
+from ...constraints.kinds.combinations import AnyOf
+from ...constraints.kinds.json_schema import JsonSchema
+from ...constraints.tokens.vocabulary import Vocabulary
+from ...constraints.tree import Constraint, conjuncts
+from .hypothesis import Hypothesis
+
+_CLOSED_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
+Groups = tuple[np.ndarray, np.ndarray]  # [N] tokens, and [N] the group of each
+
+
+def is_json(constraint: Constraint) -> bool:
+    return any(
+        isinstance(part, JsonSchema) or (isinstance(part, AnyOf) and all(map(is_json, part.children())))
+        for part in conjuncts(constraint)
+    )
+
+
+def restate_ends(hypothesis: Hypothesis, vocabulary: Vocabulary, logits: np.ndarray) -> None:
+    """In `logits` [V], the allowed tokens of each group take over the probability of the others."""
+    in_string, after_number, (lone, joined) = _groups(vocabulary)
+    outside = _CLOSED_STRING.sub(b"s", hypothesis.spelled)
+    if b'"' in outside:
+        tokens, groups = in_string
+    elif outside[-1:].isdigit():
+        tokens, groups = after_number
+    else:  # a lone brace leads to a line break in the model's own texts, and never to a quote
+        moved = hypothesis.state.candidates(0, joined)
+        logits[joined[moved]] = np.logaddexp(logits[joined[moved]], logits[lone[moved]])
+        logits[lone[moved]] = -np.inf
+        return
+    allowed = hypothesis.state.candidates(0, tokens)
+    weights = np.exp(logits[tokens].astype(float) - logits.max())
+    total, kept = np.bincount(groups, weights)[groups], np.bincount(groups, weights * allowed)[groups]
+    logits[tokens[~allowed & (kept > 0)]] = -np.inf
+    heirs = allowed & (kept > 0)
+    logits[tokens[heirs]] += np.log(total[heirs] / kept[heirs]).astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _groups(vocabulary: Vocabulary) -> tuple[Groups, Groups, np.ndarray]:
+    """Tokens that end a string after the same text; those that end a number; [2, N] `{` with `{"`."""
+    ids = {spelling: token for token, spelling in enumerate(vocabulary.spellings)}
+    by_text = defaultdict[bytes, list[int]](list)
+    for spelling, token in ids.items():
+        text, quote, _ = spelling.partition(b'"')
+        if quote and b"\\" not in text:
+            by_text[text].append(token)
+    quoted = np.array([(token, i) for i, its in enumerate(by_text.values()) for token in its], int).reshape(
+        -1, 2
+    )
+    stops = [token for spelling, token in ids.items() if re.match(rb"[,}\]\s]", spelling)]
+    stops = np.array([*stops, *vocabulary.end_tokens])
+    braces = [
+        (token, ids[text + b'"']) for text, token in ids.items() if text.endswith(b"{") and text + b'"' in ids
+    ]
+    return (quoted[:, 0], quoted[:, 1]), (stops, np.zeros_like(stops)), np.array(braces, int).reshape(-1, 2).T
