@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import statistics
 import time
 from importlib.util import find_spec
@@ -12,7 +13,7 @@ import torch
 from jsonschema.validators import validator_for
 from referencing import Registry
 
-from ...constraints import json_schema
+from ...constraints import check, json_schema
 from ...constraints.schemas.validation import FORMAT_CHECKER
 from ...decoding.generator import Generator
 from ...decoding.loading import load_model
@@ -135,7 +136,10 @@ def judged(schema: Any, text: str) -> dict[str, bool]:
     except ValueError:
         return {"complete": False, "valid": False}
     validator = validator_for(schema)(schema, format_checker=FORMAT_CHECKER, registry=Registry())
-    return {"complete": True, "valid": validator.is_valid(value)}
+    try:
+        return {"complete": True, "valid": validator.is_valid(value)}
+    except re.error:  # it reads patterns with `re`, which has no Unicode classes
+        return {"complete": True, "valid": check(text, json_schema(schema)).satisfied}
 
 
 def _score(rows: list[Row], lines: dict[str, Line], sides: list[str]) -> Line:

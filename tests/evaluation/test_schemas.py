@@ -45,6 +45,7 @@ def test_the_benchmark_and_its_resuming(run, tmp_path, gpt2, monkeypatch):
 def test_a_cut_or_invalid_value_counts_against_its_side():
     verdicts = [tuple(schemas_run.judged(PAIR, text).values()) for text in ('["a", "', '["a"]', '["a", ""]')]
     assert verdicts == [(False, False), (True, False), (True, True)]
+    assert not schemas_run.judged({"pattern": r"\p{L}"}, '"1"')["valid"]
 
 
 def test_the_test_suite(run, tmp_path):
