@@ -1,17 +1,19 @@
 """Puts a sequence into words for a chat model. Shown the template itself, a small one copies the holes."""
 
-from .checker import in_category
+import re
+
 from .tree import Constraint, conjuncts, described
 
 Hole = tuple[str, Constraint]  # with the literal text before it
 _LONGEST_LABEL = 30  # characters
+_BULLET = re.compile(r"\n *(?:[-*•]|\d+[.)]) *\Z")
 
 
 def worded(holes: list[Hole]) -> str | None:
     """Such as: be a list of 2 points, on sleep, then water. Keep each point to at most 8 words"""
     subjects = [_subject(*hole) for hole in holes]
     lengths, others = ([_rules(hole, length) for _, hole in holes] for length in (True, False))
-    listed = all("\n" in before and not _label(before) for before, _ in holes[1:])
+    listed = all(_BULLET.search(before[-_LONGEST_LABEL:]) for before, _ in holes[1:])
     if len(holes) == 1 or not any(subjects + lengths + others):
         return described(holes[0][1]) or None
     noun = "point" if listed else "part"
@@ -27,8 +29,8 @@ def worded(holes: list[Hole]) -> str | None:
 
 
 def _label(before: str) -> str:
-    text = before.strip()
-    return text if len(text) <= _LONGEST_LABEL and any(in_category(char, "L") for char in text) else ""
+    text = before.strip().rpartition("\n")[2]
+    return text if len(text) <= _LONGEST_LABEL and text.endswith(":") else ""
 
 
 def _subject(before: str, hole: Constraint) -> str:

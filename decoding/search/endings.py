@@ -11,6 +11,7 @@ import numpy as np
 import regex
 
 from ...constraints.checker import is_word
+from ...constraints.kinds.sequence import prose_holes
 from ...constraints.punctuation import ABBREVIATIONS, CLOSERS
 from ...constraints.tree import Constraint, conjuncts
 from ...guidance.combining import log_sum
@@ -71,6 +72,8 @@ class Endings:
         self._prose, self._line = is_prose(constraint), prompt[-400:].rpartition("\n")[2]
         self._spares = request.finish == "sentence" and self._prose and request.max_tokens >= _SHORTEST
         self.planned = self._spares and not request.suffix  # which the text runs on into
+        # In a template, a stop may end one hole and not the text.
+        self._template = any(map(prose_holes, conjuncts(constraint)))
         self._whole = self._left("", 0)
         self._last_stretch = min(_SENTENCE, self._whole[0] / 2)
 
@@ -109,7 +112,7 @@ class Endings:
             bias[sets.stops] = bias[sets.stops] if stopped else kept
         may_stop = len(hypothesis.taken) + 1 >= self._request.min_tokens or room.ending < _LAST_WORD
         may_stop = may_stop and self._byte_dfa.accepts(self._byte_dfa.read(state, b"."))
-        if not may_stop and not stopped and self._is_full(hypothesis, b"."):
+        if not (may_stop or stopped or self._template) and self._is_full(hypothesis, b"."):
             bias[sets.stops] -= PENALTY  # the last sentence would end too soon
         if room.ending - depth < _SENTENCE:
             log_chance = 2 * math.log(-math.expm1(-(max(room.ending - depth - 1, 0) + 0.05) / _REST))

@@ -14,6 +14,7 @@ from .false_ends import FalseEnds
 from .flaws import Flaws
 from .formats import Formats
 from .healing import Healing
+from .holes import Holes
 from .hypothesis import Hypothesis
 from .json_values import is_json, restate_ends
 from .speller import Speller
@@ -53,6 +54,7 @@ class Preferences:
         self.formats = Formats(constraint, speller, request.max_tokens)
         self._words, self._false_ends = WholeWords(compiled), FalseEnds(compiled)
         self.in_json, self._vocabulary = is_json(constraint), compiled.vocabulary
+        self._holes = Holes(constraint if request.finish == "sentence" else All(), compiled)
         self.flaws = Flaws(
             constraint if request.finish == "sentence" else All(),
             prompt if chat is None else chat,
@@ -82,6 +84,7 @@ class Preferences:
         elif self.in_json:
             restate_ends(hypothesis, self._vocabulary, logits)
         else:
+            self._holes.merge_ends(hypothesis, logits)
             self.endings.merge_ends(hypothesis, logits)
 
     def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
@@ -97,6 +100,8 @@ class Preferences:
                 bias[row, self._shunned] -= _SHUNNED
             if self.endings.planned:
                 self.endings.steer(hypothesis, room, logits[row], bias[row])
+            if self._holes.active:
+                self._holes.steer(hypothesis, logits[row], bias[row])
             if self._words.active:
                 self._words.penalise(hypothesis, logits[row], bias[row])
             if self._false_ends.active:

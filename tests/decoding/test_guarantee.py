@@ -16,12 +16,14 @@ from foreword.constraints.tokens.guarantee import Guarantee
 from foreword.constraints.tokens.horizon import Horizon
 from foreword.decoding import Generator
 from foreword.decoding.model import Model
-from foreword.errors import TooComplex, Unsatisfiable
+from foreword.errors import InvalidRequest, TooComplex, Unsatisfiable
 from foreword.guidance import factors
 from random_constraints import AWKWARD, PLAIN, random_constraint, random_text
+from random_rules import KINDS, random_rule
 
 CASES = int(os.environ.get("FOREWORD_TEST_CASES", 1200))
 BYTES = [bytes([byte]) for byte in range(256)] + [" a", " b", "ab", "é", b"\xe2\x80", b"\x99s", b" \xf0\x9f"]
+WISHES = [b" ", b"\n", b"a", b"z", b".", b"[", b'"', b"\xf0", b""]  # the last is the end token
 
 
 def speller(words, target, start):
@@ -114,6 +116,30 @@ def test_every_reply_satisfies_and_every_refusal_is_right(small, monkeypatch):
     print(dict(outcomes))
     assert outcomes["ok"] > count / 4 and outcomes["unsatisfiable"] > count / 20
     assert outcomes["too_complex"] < count / 10
+
+
+def test_every_reply_passes_an_independent_check():
+    generator, written = tiny.generator(BYTES), Counter()
+    spellings = np.array(generator.vocabulary.spellings, object)
+    for seed in range(CASES // 8):
+        rng, kind = random.Random(seed), KINDS[seed % len(KINDS)]
+        prompt, space = rng.choice([("Q:", " "), ("Q: ", ""), ("Q\n", "")])
+        (source, holds), fields = random_rule(rng, [kind], space), random_fields(rng, 32)
+        noise, liked = tiny.random_logits(seed, len(spellings), 8), spellings == rng.choice(WISHES)
+        generator._model.lm.logits_of = lambda tokens, noise=noise, liked=liked: noise(tokens) + 60 * liked
+        try:
+            choices = generator.generate(prompt, source, **fields).choices
+        except (Unsatisfiable, TooComplex):
+            continue
+        except InvalidRequest as error:
+            assert "json_schema" in error.param, (seed, source)
+            continue
+        written[kind] += 1
+        for choice in choices:
+            assert holds(choice.text) and len(choice.token_ids) <= fields["max_tokens"], (seed, source)
+            if kind == "sequence":
+                assert "".join(choice.pieces) == choice.text and choice.pieces[1] == source[kind][1]
+    assert all(written[kind] > CASES / 8 / len(KINDS) / 4 for kind in KINDS), written
 
 
 @pytest.mark.parametrize("banned", ["years", "YEARS", "café", "cafe\u0301", "it’s", "new\n car"])
