@@ -1,12 +1,11 @@
 """Text files as people save them, and writes that a crash or a full disk cannot leave half done."""
 
+import codecs
 import errno
 import gzip
 import hashlib
 import io
-import json
 import logging
-import math
 import os
 import re
 import sys
@@ -16,14 +15,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
-from charset_normalizer import CharsetMatch, from_bytes
+import chardet
 
 from ..errors import ForewordError, InvalidFile, NoSpace, TooLarge
 
 __all__: list[str] = []
 
 log = logging.getLogger(__name__)
-_CODE_PAGES = ("cp1252", "cp932", "cp1251", "gb18030", "cp949", "cp1250", "cp1253")
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", *(f"utf-{n}{end}" for n in (16, 32) for end in ("", "-le", "-be"))]
+_CODE_PAGES = ["cp1252", "cp932", "gb18030", "cp949"]  # with more of one byte, short lists are taken wrongly
 _FULL = re.compile("No space left|quota exceeded|File too large")  # safetensors gives only the words
 
 
@@ -69,35 +69,20 @@ def with_code_page(data: bytes, name: str, limit: int | None = None) -> tuple[st
         raise InvalidFile(f"{name} is a zip archive or a workbook; unpack it, or save it as CSV")
     if limit is not None and len(data) > limit:
         raise TooLarge(f"{name} holds more than the limit of {limit:,} bytes, unpacked")
-    encodings = [json.detect_encoding(data).removesuffix("-sig").replace("-", "_"), *_CODE_PAGES]
-    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False)
-    reading = min(readings, key=lambda it: _rank(it, encodings), default=None)
-    if reading is None:
-        raise InvalidFile(f"{name} is not text in a known encoding; save the file as UTF-8")
-    if "\0" in (text := str(reading).removeprefix("\ufeff")):
+    encoding = chardet.detect(data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1)[
+        "encoding"
+    ]
+    if encoding is None:
+        raise InvalidFile(f"{name} is not a text file; save it as UTF-8")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidFile(f"{name}, line {line}: not {encoding.upper()}; save the file as UTF-8") from error
+    if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InvalidFile(f"{name} is not a text file: line {line} holds a NUL")
-    if encodings[0] in reading.could_be_from_charset:
-        return text, None
-    _refuse_damaged_utf8(data, name)
-    return text, min(reading.could_be_from_charset, key=encodings.index)
-
-
-def _rank(reading: CharsetMatch, encodings: list[str]) -> tuple[bool, float, int]:
-    """Unicode if it is valid, or else the code page that gives the least mess, with a head start for 1252.
-
-    The library's own ranking goes by language, which a short list does not show: "dog, café" becomes Urdu.
-    """
-    place = min(map(encodings.index, reading.could_be_from_charset))
-    return place > 0, reading.chaos - 0.45 * (place == 1), place
-
-
-def _refuse_damaged_utf8(data: bytes, name: str) -> None:
-    """One cut or pasted character must not garble all the others."""
-    text = data.decode(errors="replace")
-    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-        line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise InvalidFile(f"{name}, line {line}: not UTF-8, as the rest is; save the file as UTF-8")
+    return text, None if (codec := codecs.lookup(encoding).name) in _UNICODE else codec
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
