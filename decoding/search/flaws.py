@@ -9,15 +9,16 @@ from .endings import unclosed
 from .hypothesis import Hypothesis
 from .token_sets import TokenSets
 
-_ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 6.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
+_ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 3.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
 _RUN = 5  # tokens that make a repeat
 _MOST_KEYWORDS = 12  # more than these cannot help touching
 
 _TASK = r"\b(?:(?:your|this|my|the) answer|(?:words|sentences?|characters) long|uses? the words?|as an AI)\b"
 _ECHOES = rf"""(?i){_TASK}|["“'‘]\L<words>[.,]?["”'’]"""
 # A small model that is told of a keyword opens with it, and then writes about that and not the request.
+_OPENINGS = r"(?i)\A\W*(?:(?:an?|the|title:) )*\L<new>"
 # It also takes up the description's quotation marks, and the <<titles>> of similar tasks in its training.
-_OPENINGS = r"""(?i)\A(?:["“'<]|here(?:'s| is| are) [^.!?]*:|\W*(?:(?:an?|the|title:) )*\L<new>)"""
+_PREAMBLES = r"""(?i)\A(?:["“'<]|here(?:'s| is| are) [^.!?]*:)"""
 _LISTS = r"(?i)\b\L<words>(?=[\s,.;:-]+\L<words>\b)"
 # A common word in a name meets the constraint and misses its point: "Kettle Falls" for "kettle".
 _NAMES = r"\b\L<names>(?:(?<=[\w,] \L<names>)|(?= \p{Lu}))"
@@ -36,6 +37,7 @@ class Flaws:
         wanted = (
             (_ECHO, _ECHOES, told),
             (_OPENING, _OPENINGS, told),
+            (_ECHO, _PREAMBLES, told),
             (_LISTED, _LISTS, len(words) > 1),
             (_NAMED, _NAMES, flowing and names),
             (_BREAK, _BREAKS, flowing),

@@ -4,12 +4,13 @@ import numpy as np
 
 from ...constraints.tree import Constraint, conjuncts
 from .base import AHEAD
+from .false_starts import false_starts
 from .hypothesis import Hypothesis
 from .json_values import is_json
 from .speller import Speller
 from .token_sets import token_sets
 
-_DICTATED, _CLOSING = 30.0, 6.0  # nats
+_DICTATED, _CLOSING, _FALSE_START = 30.0, 6.0, 12.0  # nats
 _RAMP = 16  # tokens over which the push to close grows
 
 
@@ -18,6 +19,7 @@ class Formats:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
         self._is_json = is_json(constraint)
         self._speller, self._max_tokens = speller, max_tokens
+        self._false_starts = false_starts(constraint, token_sets(speller.vocabulary))
 
     def forced(self, hypothesis: Hypothesis) -> list[int]:
         """The text that must come next, as the tokenizer spells it."""
@@ -32,6 +34,7 @@ class Formats:
             bias -= np.float32(_DICTATED)
             bias[forced[0]] = 0
             return
+        bias[self._false_starts] -= np.float32(_FALSE_START)
         # Closing early ends a string at a word's end, and leaves later values some room.
         spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
         if self._is_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):

@@ -121,7 +121,11 @@ def test_structured_flags_show_their_results(run, tiny_folder, tmp_path):
     assert whole["pieces"][0] == " {a}" and whole["pieces"][1].isdigit()
     assert response("--sequence", " {a}", "--sequence", '{"regex": "[0-9]"}')["pieces"] == whole["pieces"]
     text = response("--vocabulary", "finds, a ball", "--starts-with", "finds", "--suffix", " Then.")["text"]
-    assert text.lstrip().startswith("finds") and set(re.findall(r"\w+", text.lower())) <= {"finds", "a", "ball"}
+    assert text.lstrip().startswith("finds") and set(re.findall(r"\w+", text.lower())) <= {
+        "finds",
+        "a",
+        "ball",
+    }
 
 
 def test_check_takes_the_same_flags(run, tmp_path):

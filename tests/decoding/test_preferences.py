@@ -114,3 +114,13 @@ def test_wider_attempts_wait_for_room_in_the_batch():
         assert sum(each.rows for each in generations if each.searching and not each.response) <= batch.ROWS
     [(_, alone)] = batch.run_all([generation(reluctant, seed=15)])
     assert len(outcomes) == 16 and outcomes[15].choices == alone.choices
+
+
+def test_under_a_vocabulary_an_unlisted_word_is_not_finished_as_another():
+    def logits_of(tokens):  # it wants " rainy", and would settle for " wet"
+        after = {(): [0, 12, 0, 0, 0, 9, 0], (1,): [0, 0, 12, 3, 0, 0, 0]}
+        return np.array(after.get(tokens, [12, 0, 0, 0, 0, 0, 0]), float)
+
+    generator = tiny.generator([" ra", "iny", "ther", " rather", " wet", "."], logits_of)
+    fields = {"decoding": "greedy", "strength": 0.0, "finish": "anywhere", "max_tokens": 3}
+    assert generator.generate("", {"vocabulary": ["rather", "wet"]}, **fields).choices[0].text == " wet"

@@ -265,7 +265,10 @@ def test_excels_code_page():
             ("cp1252", it)
             for it in ("dog\ncafé\n", "it’s\n", "£5\ndog\n", "São Paulo\nnão\n", "crème brûlée")
         ),
-        *(("utf-8", it) for it in ("👩‍🔬 ✅\n", "Taë Sümä-Deçfîvö", "# coding: latin-1\ncafé", "cafÃ©", "", "dog")),
+        *(
+            ("utf-8", it)
+            for it in ("👩‍🔬 ✅\n", "Taë Sümä-Deçfîvö", "# coding: latin-1\ncafé", "cafÃ©", "", "dog")
+        ),
         ("cp932", "スープは温かく、パンは新鮮でした。\n"),
         ("gb18030", "汤很热，面包很新鲜。\n我们等了一个小时，没有人来。\n"),
         ("cp949", "수프는 따뜻했고 빵은 신선했다.\n"),

@@ -134,7 +134,7 @@ def test_check(server):
         ('{"\\ud800": 1}', 400, "invalid_request", "?"),
         ('{"temperature": NaN}', 400, "invalid_request", "temperature"),
         ('{"constraints": {"exclude": ["a"], "exclude": ["b"]}}', 400, "invalid_request", None),
-        ('{"constraints": {"regex": "(a{100}){100}"}}', 400, "too_complex", "constraints.regex"),
+        ('{"constraints": {"regex": "(a{200}){101}"}}', 400, "too_complex", "constraints.regex"),
         ('{"model": "openai-community/gpt2"}', 404, "not_found", "model"),
         ("[]", 400, "invalid_request", None),
         ("{", 400, "invalid_request", None),
