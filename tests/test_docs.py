@@ -72,7 +72,8 @@ def run_examples(page):
 
 def test_the_examples_of_generating(capsys):
     names = run_examples("docs/guides/generate.md")
-    assert "winter" in names["response"].choices[0].text.lower()
+    text = names["response"].choices[0].text
+    assert "garden" in text and f'"{text}"' in (ROOT / "docs/guides/generate.md").read_text(encoding="utf-8")
     assert {"owl", "fox", "elk"} <= set(re.findall(r"\w+", capsys.readouterr().out.lower()))
 
 
