@@ -6,6 +6,7 @@ each, and the cut that makes it likeliest wins: importance sampling from p(text 
 """
 
 import heapq
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class Infilling:
         if text.spelled and state.may_end():
             self._cuts.setdefault(text.spelled, (log_first, text._replace(finish="stop")))
 
-    def _merit(self, text: Hypothesis, tokens: list[int], logs: list[float]) -> float:
+    def _merit(self, text: Hypothesis, tokens: Sequence[int], logs: list[float]) -> float:
         own = self._speller.before_suffix(text.spelled, tokens)
         fluency = sum(step.log_lm for step in text.taken) / max(len(text.taken), 1)
         length = _A_TOKEN * len(text.taken) + _A_BREAK * text.spelled.count(b"\n\n")

@@ -1,5 +1,7 @@
 """Tokens for a text that a search has not written token by token."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...lm.language_model import LanguageModel
@@ -33,7 +35,7 @@ class Speller:
         """What the model reads for it: from inside the prompt if that is healed, and on into the suffix."""
         return self.tokens(self._healed + text + self.suffix)
 
-    def before_suffix(self, text: bytes, read: list[int]) -> int:
+    def before_suffix(self, text: bytes, read: Sequence[int]) -> int:
         """How many of the tokens that are `read` for `text` hold none of the suffix."""
         ends = np.cumsum([len(self.vocabulary.spellings[token]) for token in read])
         return int(ends.searchsorted(len(self._healed + text), "right"))

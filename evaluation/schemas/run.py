@@ -55,7 +55,8 @@ def evaluate(records: list[Record], digest: str, run: Run, out: Path | None, pro
     model = load_model(run.model, run.device)
     baseline = Llguidance(cast(HuggingFaceModel, model.lm)) if find_spec("llguidance") else None
     settings: Line = {"data": digest, "model": writer_identity(run.model), "max_tokens": run.max_tokens}
-    results = Results(out, settings | {"llguidance": bool(baseline)}, _read_lines, lambda _, line: line)
+    settings["llguidance"] = bool(baseline)
+    results = Results(out, settings, _read_lines, lambda _, line: line)
     lines, order = results.texts, [str(row.number) for row in rows]
 
     least_tokens(model.lm.vocabulary, json_schema(_WARM_UP))
