@@ -12,7 +12,7 @@ from ..lm.template import fill, keywords_of
 from .model import Model
 from .request import Request
 from .search.healing import Healing, healing_for
-from .telling import description, told_messages
+from .telling import description, system_for, told_messages
 
 
 class Prompted(NamedTuple):
@@ -36,10 +36,9 @@ def prompted(model: Model, request: Request, constraint: Constraint, messages: S
         )
     _refuse_endless(model.lm, asked)
     if chat and request.tell is not False:
-        asked, told = (
-            told_messages(messages or [Message("user", request.prompt)], constraint),
-            description(constraint),
-        )
+        turns = messages or [Message("user", request.prompt)]
+        asked = system_for(model.lm, turns, constraint) + told_messages(turns, constraint)
+        told = description(constraint)
     text, tokens = model.lm.encode(asked, request.chat)
     read = tokens
     if model.template:

@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 
 from ..constraints.tree import Constraint, conjuncts
+from ..errors import InvalidRequest
 from ..lm.chat import Message
+from ..lm.language_model import LanguageModel
 
 _LONGEST = 1_000  # characters; a longer description would crowd out the request
 _LONGEST_FORMAT = 8_000  # a model that does not know the fields or the options cannot choose well
+# Without it, a small model tends to describe the text that it was asked for, or to sign it with its own name.
+_WRITER = (
+    "You are a professional writer. "
+    "Reply with the finished text only, written so that the user can send it as it is."
+)
 
 
 def description(constraint: Constraint) -> str:
@@ -36,6 +43,19 @@ def told_messages(messages: Sequence[Message], constraint: Constraint) -> list[M
         Message("user", told_prompt(messages[last].content, constraint)),
         *messages[last + 1 :],
     ]
+
+
+def system_for(lm: LanguageModel, messages: Sequence[Message], constraint: Constraint) -> list[Message]:
+    """A system message for a chat that has none, if it asks for prose and the template takes one."""
+    parts = [part for part in conjuncts(constraint) if part.role != "ending"]
+    prose = all(part.hints().prose for part in parts) and description(constraint)
+    if not prose or any(message.role == "system" for message in messages):
+        return []
+    try:
+        lm.encode([Message("system", _WRITER), Message("user", "Hello")], True)
+    except InvalidRequest:
+        return []
+    return [Message("system", _WRITER)]
 
 
 def _listed(items: list[str]) -> str:

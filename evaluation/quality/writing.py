@@ -12,8 +12,9 @@ from ...decoding.engine.batch import run_all
 from ...decoding.engine.generation import Generation
 from ...decoding.model import Model
 from ...decoding.request import Request
-from ...decoding.telling import told_prompt
+from ...decoding.telling import system_for, told_prompt
 from ...errors import ForewordError, InvalidFile
+from ...lm.chat import Message
 from ...lm.template import fill, keywords_of
 from ...utils.progress import Progress
 from ...utils.records import json_records
@@ -31,33 +32,36 @@ class Case(NamedTuple):
 
 
 def generation_of(case: Case) -> Generation:
-    model, request = _alone(case) if case.unconstrained else (case.model, case.request)
-    generation = Generation(model, request)
+    model, request, messages = _alone(case) if case.unconstrained else (case.model, case.request, [])
+    generation = Generation(model, request, messages=messages)
     if case.seed is None or request.seed is not None or generation.request.decoding in ("beam", "greedy"):
         return generation
     # A seed alone could ask for another way of sampling than the model's own.
     seeded = {"seed": case.seed, "decoding": generation.request.decoding}
-    return Generation(model, request.model_copy(update=seeded))
+    return Generation(model, request.model_copy(update=seeded), messages=messages)
 
 
-def _alone(case: Case) -> tuple[Model, Request]:
+def _alone(case: Case) -> tuple[Model, Request, list[Message]]:
     """The model reads the words that Foreword would give it, and nothing is enforced."""
     model, request = case.model, case.request
-    constraint, prompt = parse(request.constraints), request.prompt
+    constraint, prompt, messages = parse(request.constraints), request.prompt, list[Message]()
     if request.tell is not False and model.template:
         prompt = fill(model.template.text, keywords_of(constraint)) + prompt
         model = replace(model, template=None, reranker=None)
     elif request.tell is not False and request.chat:
         prompt = told_prompt(prompt, constraint)
+        if model.lm.has_chat_template:
+            messages = [*system_for(model.lm, [], constraint), Message("user", prompt)]
     changes = {"prompt": prompt, "constraints": None, "tell": False, "finish": "anywhere"}
     alone = request.model_copy(update=changes)
     if "max_tokens" in request.model_fields_set:
-        return model, alone
+        return model, alone, messages
     # A text that is cut short would count against the model, so it gets no less room than Foreword.
-    plain = Generation(model, alone)
+    plain = Generation(model, alone, messages=messages)
     room = max(case.room, Generation(case.model, request).request.max_tokens)
     fitting = min(model.lm.context or CACHED_TOKENS, CACHED_TOKENS // plain.rows) - plain.prompt_tokens
-    return model, alone.model_copy(update={"max_tokens": max(plain.request.max_tokens, min(room, fitting))})
+    most = max(plain.request.max_tokens, min(room, fitting))
+    return model, alone.model_copy(update={"max_tokens": most}), messages
 
 
 def write(

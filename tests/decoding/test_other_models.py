@@ -4,8 +4,11 @@ import pytest
 import torch
 from foreword.constraints import check, exclude, include, words
 from foreword.decoding import Generator
+from foreword.decoding.prompting import prompted
+from foreword.decoding.request import read_request
 from foreword.errors import InvalidRequest, NotFound
 from foreword.lm import first_use
+from foreword.lm.chat import Message
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 RULE = include("dog", "café", "🎉") & exclude("the")
@@ -91,3 +94,16 @@ def test_a_description_gives_way_to_a_reply_that_just_fits(llama):
     assert llama.generate("Hi", include("dog"), max_tokens=room, **fields).told is None
     with pytest.raises(InvalidRequest, match="context"):
         llama.generate("Hi", include("dog"), max_tokens=room, tell=True, **fields)
+
+
+def test_a_told_chat_gets_a_system_message_unless_it_has_one_or_its_template_takes_none(tiny_folder):
+    model, rule = Generator.load(tiny_folder)._model, include("dog")
+
+    def read(*messages, **fields):
+        return prompted(model, read_request({"chat": True, **fields}), rule, messages).text
+
+    assert read().startswith("<s>system: You are a professional writer.") and "system" not in read(tell=False)
+    assert "writer" not in read(Message("system", "Be brief."), Message("user", "Hi"))
+    refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+    model.lm.tokenizer.chat_template = refusal + model.lm.tokenizer.chat_template
+    assert read().startswith("<s>user: Your answer must")
