@@ -38,6 +38,10 @@ class Ban(Keyword):
             yield cls(**options)
 
     def check(self, completion: Completion, path: str) -> str | None:
+        if not self.inflect and all(text.isascii() and text.isalnum() for text in self.texts):
+            lowered = _folded(completion, True)[0]  # a quick way past most of a long list
+            if not any(text.lower() in lowered for text in self.texts):
+                return None
         compared, source = _folded(completion, ignores_case(self))
         offset = len(completion.prompt)
         for form in spellings(self):
