@@ -60,7 +60,7 @@ class _Reply:
             [self._tool] = tools.offered
         elif tools:
             picks = await self._engine.write([tools.picking(requests[0], messages)], self.send)
-            self._tool = tools.picked(picks[0])
+            self._tool = tools.picked(picks[0], messages)
         if tools and self._tool:
             request, begun = tools.calling(self._tool, requests[0])
             requests, messages = [request], [*tools.told(messages), begun]

@@ -18,6 +18,7 @@ _SCHEMA = "constraints.json_schema"
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
 USE_RESULTS = "Now answer me in plain words, with what you have learnt."  # or a small model repeats them
 _NONE = "none needed"  # which no tool can be named
+_SURE = 0.8  # the probability of `_NONE` past which no tool is called
 _TURNS, _RECENT = 3, 1500  # messages, and their characters, by which a tool is picked
 _PICKING = """Each request goes to the tool that fits it, or to none.
 
@@ -67,9 +68,13 @@ class Tools:
         options = [*self.offered, *[_NONE] * (not self.required)]
         return checked({"model": request.model, "prompt": prompt, "constraints": {"choice": options}})
 
-    def picked(self, response: Response) -> str | None:
+    def picked(self, response: Response, messages: Sequence[Message]) -> str | None:
         """The tool in the answer to `picking`, unless the model would rather reply in words."""
-        return name if (name := response.choices[0].text.strip()) != _NONE else None
+        chances = dict(response.probabilities or {})
+        none, tool = chances.pop(_NONE, 0.0), max(chances, key=chances.__getitem__)
+        # A small model leans towards none. Once a result is in, that is right, and it ends a loop of calls.
+        enough = chances[tool] if messages[-1].content.endswith(USE_RESULTS) else _SURE
+        return None if none > enough else tool
 
     def calling(self, name: str, request: Request) -> tuple[Request, Message]:
         """The request for the arguments, and the reply's beginning. `constraints` is for replies in words."""

@@ -112,6 +112,7 @@ class Generation:
                 if not options.fitting.any():  # only an unusual spelling has a number of tokens that will do
                     options, self._plan = None, self._planned(0)
         wanted = self.rows if self.model.reranker else request.n
+        self._speller = speller
         self._attempts = Attempts(self._expander, self._plan, wanted, speller, options)
 
     def begin(self) -> None:
@@ -155,7 +156,7 @@ class Generation:
             self.rows, self.searching = self._attempts.left[0].rows, False
             del self.sequences  # which frees its slots
         elif (top := self.request.logprobs) is not None:
-            self._start(Logprobs(self._attempts.best[: self.request.n], self._prompt.healing, self.rows, top))
+            self._start(Logprobs(self._attempts.best[: self.request.n], self._speller, self.rows, top))
         else:
             self._respond(self._attempts.best)
 

@@ -1,28 +1,44 @@
 """Reads finished texts once more, for each token's log-probability and the likeliest in its place."""
 
+import numpy as np
+
 from ..response import Alternative, TokenLogprob
-from .healing import Healing
 from .hypothesis import Hypothesis
 from .scoring import Scoring
+from .speller import Speller
+from .token_sets import token_sets
 
 
 class Logprobs(Scoring):
     """A search looks only at tokens that the constraint allows, and may drop any row, so it keeps none."""
 
-    def __init__(self, texts: list[Hypothesis], healing: Healing | None, width: int, top: int) -> None:
-        self._lead = [healing.token] if healing else []  # the prompt's last token
-        super().__init__([self._lead + [step.token for step in text.taken] for text in texts], width, top)
+    def __init__(self, texts: list[Hypothesis], speller: Speller, width: int, top: int) -> None:
+        self._healing, self._spellings = speller.healing, speller.vocabulary.spellings
+        sequences = [[step.token for step in text.taken] for text in texts]
+        if self._healing:  # the model wrote the prompt's last token again, joined to the text's first
+            last, ids = self._healing.token, token_sets(speller.vocabulary).ids
+            for tokens in filter(None, sequences):
+                joined = ids.get(self._spellings[last] + self._spellings[tokens[0]])
+                tokens[:1] = [last, tokens[0]] if joined is None else [joined]
+        super().__init__(sequences, width, top)
         self.results = texts
 
-    def of(self, index: int) -> list[TokenLogprob]:
-        spellings = self.results[index].state.compiled.vocabulary.spellings
+    def score(self, logits: np.ndarray) -> None:
+        if self._healing and not any(self.logs):
+            logits = logits + self._healing.moved(np.zeros_like(logits[0]), 0, -np.inf)
+        super().score(logits)
 
-        def fields(token: int, logprob: float) -> tuple[str, float, list[int]]:
-            text = spellings[token]
+    def of(self, index: int) -> list[TokenLogprob]:
+        def fields(at: int, token: int, logprob: float) -> tuple[str, float, list[int]]:
+            in_prompt = len(self._spellings[self._healing.token]) if self._healing and not at else 0
+            text = self._spellings[token][in_prompt:]
             return text.decode(errors="replace"), min(max(logprob, -1e4), 0.0), list(text)
 
-        steps = zip(self.sequences[index], self.logs[index], self.tops[index], strict=True)
-        return [
-            TokenLogprob(*fields(token, logprob), [Alternative(*fields(*each)) for each in top])
-            for token, logprob, top in steps
-        ][len(self._lead) :]
+        steps = enumerate(zip(self.sequences[index], self.logs[index], self.tops[index], strict=True))
+        found = [
+            TokenLogprob(
+                *fields(at, token, logprob), [Alternative(*fields(at, *it)) for it in top if it[1] > -np.inf]
+            )
+            for at, (token, logprob, top) in steps
+        ]
+        return [step for step in found if step.bytes]

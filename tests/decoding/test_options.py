@@ -111,3 +111,11 @@ def test_gpt2_answers_a_few_shot_prompt_and_fills_a_gap(gpt2):
         assert space + response.choices[0].text == " Reykjavik" and response.probabilities["Reykjavik"] > 0.9
     text = gpt2.generate("He moved to the", suffix=" of America in 1990.", max_tokens=8).choices[0].text
     assert text.endswith("United States")
+
+
+@pytest.mark.parametrize("prompt", ["The capital of France is ", "The President of the United Sta"])
+def test_logprobs_follow_a_healed_prompt(gpt2, prompt):
+    [found] = gpt2.generate(prompt, decoding="greedy", max_tokens=2, logprobs=2).choices
+    assert "".join(step.token for step in found.logprobs) == found.text
+    assert sum(step.logprob for step in found.logprobs) == pytest.approx(found.logprob, abs=1e-2)
+    assert found.logprobs[0].top_logprobs[0].token == found.logprobs[0].token
