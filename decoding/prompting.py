@@ -12,7 +12,7 @@ from ..lm.template import fill, keywords_of
 from .model import Model
 from .request import Request
 from .search.healing import Healing, healing_for
-from .telling import description, system_for, told_messages
+from .telling import description, told_messages, with_system
 
 
 class Prompted(NamedTuple):
@@ -35,9 +35,10 @@ def prompted(model: Model, request: Request, constraint: Constraint, messages: S
             "needs a chat, or a model with a keyword template, to read the constraint", "tell"
         )
     _refuse_endless(model.lm, asked)
+    most = max(request.max_tokens, request.min_tokens)
     if chat and request.tell is not False:
         turns = messages or [Message("user", request.prompt)]
-        asked = system_for(model.lm, turns, constraint) + told_messages(turns, constraint)
+        asked = with_system(model.lm, told_messages(turns, constraint), constraint, most)
         told = description(constraint)
     text, tokens = model.lm.encode(asked, request.chat)
     read = tokens
@@ -47,7 +48,6 @@ def prompted(model: Model, request: Request, constraint: Constraint, messages: S
             model.template.before(tokens, keywords),
             fill(model.template.text, keywords) * bool(keywords),
         )
-    most = max(request.max_tokens, request.min_tokens)
     if chat and told and request.tell is None and len(read) + most > (model.lm.context or math.inf):
         return prompted(model, request.model_copy(update={"tell": False}), constraint, messages)
     healing = None if request.chat or messages else healing_for(model.lm.vocabulary, tokens)

@@ -1,6 +1,8 @@
 """Puts a constraint into words for a chat model, so that it mostly complies by itself."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ..constraints.tree import Constraint, conjuncts
 from ..errors import InvalidRequest
@@ -45,17 +47,18 @@ def told_messages(messages: Sequence[Message], constraint: Constraint) -> list[M
     ]
 
 
-def system_for(lm: LanguageModel, messages: Sequence[Message], constraint: Constraint) -> list[Message]:
-    """A system message for a chat that has none, if it asks for prose and the template takes one."""
+def with_system(
+    lm: LanguageModel, messages: list[Message], constraint: Constraint, room: int
+) -> list[Message]:
+    """Adds a system message to a chat for prose, if the template takes one and `room` tokens still fit."""
     parts = [part for part in conjuncts(constraint) if part.role != "ending"]
     prose = all(part.hints().prose for part in parts) and description(constraint)
-    if not prose or any(message.role == "system" for message in messages):
-        return []
-    try:
-        lm.encode([Message("system", _WRITER), Message("user", "Hello")], True)
-    except InvalidRequest:
-        return []
-    return [Message("system", _WRITER)]
+    if prose and all(message.role != "system" for message in messages):
+        with suppress(InvalidRequest):
+            longer = [Message("system", _WRITER), *messages]
+            if len(lm.encode(longer, True)[1]) + room <= (lm.context or math.inf):
+                return longer
+    return messages
 
 
 def _listed(items: list[str]) -> str:

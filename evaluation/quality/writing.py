@@ -12,7 +12,7 @@ from ...decoding.engine.batch import run_all
 from ...decoding.engine.generation import Generation
 from ...decoding.model import Model
 from ...decoding.request import Request
-from ...decoding.telling import system_for, told_prompt
+from ...decoding.telling import told_prompt, with_system
 from ...errors import ForewordError, InvalidFile
 from ...lm.chat import Message
 from ...lm.template import fill, keywords_of
@@ -51,7 +51,7 @@ def _alone(case: Case) -> tuple[Model, Request, list[Message]]:
     elif request.tell is not False and request.chat:
         prompt = told_prompt(prompt, constraint)
         if model.lm.has_chat_template:
-            messages = [*system_for(model.lm, [], constraint), Message("user", prompt)]
+            messages = with_system(model.lm, [Message("user", prompt)], constraint, request.max_tokens)
     changes = {"prompt": prompt, "constraints": None, "tell": False, "finish": "anywhere"}
     alone = request.model_copy(update=changes)
     if "max_tokens" in request.model_fields_set:

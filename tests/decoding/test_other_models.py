@@ -98,6 +98,7 @@ def test_a_description_gives_way_to_a_reply_that_just_fits(llama):
 
 def test_a_told_chat_gets_a_system_message_unless_it_has_one_or_its_template_takes_none(tiny_folder):
     model, rule = Generator.load(tiny_folder)._model, include("dog")
+    model.lm.context = 512
 
     def read(*messages, **fields):
         return prompted(model, read_request({"chat": True, **fields}), rule, messages).text

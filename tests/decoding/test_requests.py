@@ -120,8 +120,8 @@ def test_a_model_that_gives_the_keyword_no_chance_still_writes_it():
 
 
 def test_a_faulty_automaton_is_caught_by_the_last_check(monkeypatch):
-    compile_parts = generation.compile_parts
-    monkeypatch.setattr(generation, "compile_parts", lambda _, prompt: compile_parts(include("a"), prompt))
+    compile_fitted = generation.compile_fitted
+    monkeypatch.setattr(generation, "compile_fitted", lambda _, *rest: compile_fitted(include("a"), *rest))
     with pytest.raises(InternalError, match="last check"):
         writes("a a").generate("", include("b"))
 

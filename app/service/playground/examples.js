@@ -19,7 +19,10 @@ export const EXAMPLES = {
   "A given ending": { prompt: "On a cold morning", constraints: { include: ["bus"], ends_with: " and went home." } },
   "Exactly nine words": { prompt: "My plan is", constraints: { include: ["garden"], words: { min: 9, max: 9 } } },
   "A pattern": { prompt: "The year was", constraints: { regex: " (19|20)[0-9]{2}\\." } },
-  "One of three": { prompt: "Spain: Madrid\nJapan: Tokyo\nIceland:", constraints: { choice: ["London", "Oslo", "Reykjavik"] } },
+  "One of three": {
+    prompt: "France: Paris\nItaly: Rome\nSpain: Madrid\nIceland:",
+    constraints: { choice: ["Lisbon", "London", "Reykjavik"] },
+  },
   "This or that": {
     model: "gpt2-commongen",
     decoding: "beam",

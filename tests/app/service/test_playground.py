@@ -104,6 +104,7 @@ def test_keyboard_alone_on_a_dark_phone(visit, shoot):
     page = visit(size=(360, 740), color_scheme="dark")
     page.keyboard.press("Tab")
     page.keyboard.type("We saw a")
+    page.keyboard.press("Tab")  # past the switch for a chat
     page.keyboard.press("Tab")
     page.keyboard.type("owl\nfox|elk,yak\n")
     page.keyboard.press("Backspace")
@@ -189,8 +190,16 @@ def test_every_constraint_is_in_the_curl_command_and_it_runs(visit, server):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_label("Options for owl")).to_have_text("owl …")
 
-    command = copied(page)
-    rule = json.loads(shlex.split(command)[-1])["constraints"]
+    formats = {"choice": "a b\n\nc\n", "vocabulary": "a, b c", "json_schema": "{}", "sequence": '["a"]'}
+    formats["starts_with"] = "a"  # no text meets these beside the others, so they are only copied
+    for field, value in formats.items():
+        page.locator(f"#{field}").fill(value)
+    rule = json.loads(shlex.split(copied(page))[-1])["constraints"]
+    assert (rule["choice"], rule["vocabulary"], rule["sequence"]) == (["a b", "c"], ["a", "b", "c"], ["a"])
+    for field in formats:
+        page.locator(f"#{field}").fill("")
+    page.get_by_role("button", name="Copy as curl").click()
+    command = page.text_content("#curl")
     described = server.get("/openapi.json").json()["components"]["schemas"]["Constraints"]["properties"]
     assert set(rule) == set(described) and servers.KEY not in command
     owl = {"text": "owl", "pos": "noun", "whole_word": False, "count": {"max": 1}, "position": {"max": 4}}
