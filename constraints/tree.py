@@ -181,6 +181,11 @@ def described(constraint: Constraint) -> str:
     return " and ".join(filter(None, (part.describe() for part in conjuncts(constraint))))
 
 
+def is_prose(constraint: Constraint) -> bool:
+    parts = conjuncts(constraint)
+    return all(part.hints().prose and all(map(is_prose, part.children())) for part in parts)
+
+
 def named(constraint: Constraint, prefix: str = "") -> Iterator[tuple[str, Constraint]]:
     """The parts that must all hold, each with its path in the JSON form, such as `include[1]`."""
     seen: Counter[str] = Counter()

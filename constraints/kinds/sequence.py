@@ -15,7 +15,7 @@ from ..literals import ample_tokens
 from ..parse import Scope
 from ..splitting import Splitter
 from ..template_wording import worded
-from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, rewritten
+from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, is_prose, rewritten
 
 Piece = str | Constraint
 _MEANING = "Literal strings and constraints. The completion is one piece for each, in order."
@@ -148,9 +148,7 @@ def _leading(pieces: Iterable[Piece]) -> list[str]:
 
 
 def _is_prose(piece: Piece) -> bool:
-    if isinstance(piece, str):
-        return False
-    return all(part.hints().prose and all(map(_is_prose, part.children())) for part in conjuncts(piece))
+    return not isinstance(piece, str) and is_prose(piece)
 
 
 def _without_keywords(part: Constraint) -> Constraint:

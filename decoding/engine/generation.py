@@ -7,7 +7,7 @@ from typing import Any
 from ...constraints.fitting import compile_fitted
 from ...constraints.parse import parse
 from ...constraints.tokens.horizon import Horizon
-from ...constraints.tree import All, conjuncts
+from ...constraints.tree import All, conjuncts, is_prose
 from ...errors import InvalidRequest
 from ...guidance import ConstraintState
 from ...guidance.compiled import CompiledConstraint
@@ -22,7 +22,6 @@ from ..request import MAX_STOPS, Request
 from ..response import Choice, Response, Timings, Usage, timed
 from ..search.base import Search
 from ..search.beam import BeamSearch
-from ..search.endings import is_prose
 from ..search.expansion import Expander
 from ..search.hypothesis import Hypothesis
 from ..search.logprobs import Logprobs

@@ -43,7 +43,7 @@ class Scorer:
         drawn = request.decoding in ("sample", "smc")
         self.temperature = max(request.temperature, 1e-6) if drawn else 1.0
         # A search for the likeliest text would wait in "\n\n\n…" until the constraint forced its hand.
-        self._shuns_filler = not drawn and not start.may_end() and not preferences.in_json
+        self._shuns_filler = not drawn and not start.may_end() and not preferences.formats.in_json
 
     def all(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> list[Candidates]:
         bias, deadline, trust = self._preferences.steer(hypotheses, logits)

@@ -13,21 +13,21 @@ import regex
 from ...constraints.checker import is_word
 from ...constraints.kinds.sequence import prose_holes
 from ...constraints.punctuation import ABBREVIATIONS, CLOSERS
-from ...constraints.tree import Constraint, conjuncts
+from ...constraints.tree import Constraint, conjuncts, is_prose
 from ...guidance.combining import log_sum
 from ...guidance.compiled import CompiledConstraint
 from ...guidance.state import Deadline
 from ..budget import USUAL_TOKENS
 from ..request import Request
 from .hypothesis import Hypothesis
-from .token_sets import log_final, token_sets
+from .token_sets import token_sets, weigh_last_words
 from .whole_words import PENALTY
 
 _SENTENCE = 24  # tokens; with less room than this, or than half the whole, no new sentence is begun
 _REST = 8  # tokens; the mean of what is left of a sentence
 _SHORTEST = 8  # a smaller `max_tokens` asks for a few tokens, and not for prose
 _STEP_BACK = 64  # tokens of room within which a sentence's end is remembered, and a stream waits there
-_LAST_WORD, _TRIED = 2.5, 64  # tokens of room that hold one more word, and how many such words are weighed
+_LAST_WORD = 2.5  # tokens of room that hold one more word
 _FORCED = -3.0  # the log-probability below which a closing stop was not the model's own
 _UNSTOPPED = 12.0  # nats of `abruptness`, for a text that does not end in a stop at all
 
@@ -38,11 +38,6 @@ _NO_END = regex.compile(rf"(?r)(?:\b(?:{_SHORT_FORMS}|\p{{Lu}}\.|(?:\p{{L}}\.){{
 _UNSURE = regex.compile(r"(?r)(?:\d|\b\p{L})\.\Z")  # as in 8.5, U.S. and a.m.
 _SENTENCE_ENDS = regex.compile(rf"\w\w[.?!]+{_CLOSERS}\s")
 _MARKS = regex.compile(r"""(?P<opens>[(\[“]|(?<![\w.,?!)\]…-])")|[)\]”"]""")
-
-
-def is_prose(constraint: Constraint) -> bool:
-    parts = conjuncts(constraint)
-    return all(part.hints().prose and all(map(is_prose, part.children())) for part in parts)
 
 
 def unclosed(text: str) -> int:
@@ -123,9 +118,7 @@ class Endings:
             else:  # a stop too soon leaves a whole sentence still to fit
                 bias[sets.stops] += -log_chance if may_stop else 2 * log_chance
         if room.ending - depth < _LAST_WORD and not stopped:
-            likeliest = logits.argpartition(-min(_TRIED, len(logits)))[-_TRIED:]
-            words = likeliest[sets.word_mask[likeliest]]
-            bias[words] += [log_final(self._hmm, sets, word) for word in words.tolist()]
+            weigh_last_words(self._hmm, sets, logits, bias)
 
     def settled(self, parent: Hypothesis, longer: Hypothesis, free: bool = False) -> Hypothesis:
         """`longer`, ended or reopened as its last token calls for. If `free`, only the constraint ends it."""

@@ -17,7 +17,7 @@ _RAMP = 16  # tokens over which the push to close grows
 class Formats:
     def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
-        self._is_json = is_json(constraint)
+        self.in_json = is_json(constraint)
         self._speller, self._max_tokens = speller, max_tokens
         self._false_starts = false_starts(constraint, token_sets(speller.vocabulary))
 
@@ -37,6 +37,6 @@ class Formats:
         bias[self._false_starts] -= np.float32(_FALSE_START)
         # Closing early ends a string at a word's end, and leaves later values some room.
         spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
-        if self._is_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
+        if self.in_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
             closers = token_sets(self._speller.vocabulary).value_closers
             bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))

@@ -9,11 +9,10 @@ from ...constraints.tree import Constraint, conjuncts
 from ...guidance.combining import log_sum
 from ...guidance.compiled import CompiledConstraint
 from .hypothesis import Hypothesis
-from .token_sets import log_final, token_sets
+from .token_sets import token_sets, weigh_last_words
 
 _WORD = b" word"  # of the usual length, so it measures a limit on characters too
 _NEAR, _REST = 8, 5  # words: the room within which it steers, and the mean of what is left of a phrase
-_TRIED = 64  # candidates for the last word that are weighed
 
 
 class Holes:
@@ -49,6 +48,4 @@ class Holes:
             return
         bias[self._enders] -= np.float32(2 * math.log(-math.expm1(-left / _REST)))
         if left == 1:
-            likeliest = logits.argpartition(-min(_TRIED, len(logits)))[-_TRIED:]
-            words = likeliest[self._sets.word_mask[likeliest]]
-            bias[words] += [log_final(self._hmm, self._sets, word) for word in words.tolist()]
+            weigh_last_words(self._hmm, self._sets, logits, bias)

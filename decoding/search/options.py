@@ -27,7 +27,7 @@ class Options:
             completions = {name: it for name, it in completions.items() if check(it, rest, prompt).satisfied}
         self.names, self.texts = list(completions), [text.encode() for text in completions.values()]
         self.tokens = [speller.tokens(text) for text in self.texts]
-        self.read = list(map(speller.read, self.texts))
+        self.read = list(map(speller.read, self.texts)) if speller.healing or speller.suffix else self.tokens
         self.speller = speller
         least, most = max(request.min_tokens, 1), request.max_tokens
         self.fitting = np.array([least <= len(tokens) <= most for tokens in self.tokens], bool)

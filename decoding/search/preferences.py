@@ -16,7 +16,7 @@ from .formats import Formats
 from .healing import Healing
 from .holes import Holes
 from .hypothesis import Hypothesis
-from .json_values import is_json, restate_ends
+from .json_values import restate_ends
 from .speller import Speller
 from .token_sets import token_sets
 from .whole_words import WholeWords
@@ -53,7 +53,7 @@ class Preferences:
         self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
         self.formats = Formats(constraint, speller, request.max_tokens)
         self._words, self._false_ends = WholeWords(compiled), FalseEnds(compiled)
-        self.in_json, self._vocabulary = is_json(constraint), compiled.vocabulary
+        self._vocabulary = compiled.vocabulary
         self._holes = Holes(constraint if request.finish == "sentence" else All(), compiled)
         self.flaws = Flaws(
             constraint if request.finish == "sentence" else All(),
@@ -81,7 +81,7 @@ class Preferences:
         """Changes `logits` [V] where the model's own wish is only put another way. Twice is as once."""
         if healing := self.healing_of(hypothesis):
             logits += healing.moved(np.zeros_like(logits), 0, -np.inf)
-        elif self.in_json:
+        elif self.formats.in_json:
             restate_ends(hypothesis, self._vocabulary, logits)
         else:
             self._holes.merge_ends(hypothesis, logits)

@@ -11,6 +11,7 @@ from ...guidance.combining import log_sum
 from ...hmm.base import Hmm
 
 _NOUN = -3.0  # the log-probability of a stop after most nouns
+_TRIED = 64  # candidates for a last word that are weighed
 
 
 class TokenSets:
@@ -52,6 +53,13 @@ class TokenSets:
 
 
 token_sets = lru_cache(maxsize=4)(TokenSets)
+
+
+def weigh_last_words(hmm: Hmm, sets: TokenSets, logits: np.ndarray, bias: np.ndarray) -> None:
+    """Lowers `bias` [V] for those of the likeliest words that seldom end a sentence."""
+    likeliest = logits.argpartition(-min(_TRIED, len(logits)))[-_TRIED:]
+    words = likeliest[sets.word_mask[likeliest]]
+    bias[words] += [log_final(hmm, sets, word) for word in words.tolist()]
 
 
 @lru_cache(maxsize=20_000)
