@@ -35,7 +35,11 @@ class _Headers:
 
 
 def read_entries(path: Path, column: Column = ANY_COLUMN) -> list[Entry]:
-    text, name = read_text(path), str(path)
+    return entries_in(read_text(path), str(path), column)
+
+
+def entries_in(text: str, name: str, column: Column = ANY_COLUMN) -> list[Entry]:
+    """`name` is for messages, and its suffix may tell the format."""
     if not (lines := lines_of(text)):
         entries = []
     elif (printed := list_in(text)) is not None and "'" in lines[0][1][:2]:
@@ -46,7 +50,7 @@ def read_entries(path: Path, column: Column = ANY_COLUMN) -> list[Entry]:
         entries = [_alternatives(cell) for cell in _cells(text, name, lines, column)]
     entries = [[composed(" ".join(word.split())) for word in entry] for entry in entries]
     if not (entries := [entry for entry in entries if any(entry)]):
-        raise InvalidFile(f"{path} holds no words")
+        raise InvalidFile(f"{name} holds no words")
     return entries
 
 
