@@ -21,7 +21,7 @@ class Column(NamedTuple):
     """The user's choice of a column."""
 
     name: str | None = None  # or its number, in a table without a header
-    option: str = "--column "  # how the choice is made, for messages
+    option: str | None = "--column "  # how the choice is made, for messages; None if it cannot be
 
     @property
     def is_number(self) -> bool:
@@ -34,7 +34,8 @@ class Column(NamedTuple):
 
     def unknown(self, why: str, shown: Sequence[str], place: str) -> InvalidFile:
         how = f"{self.option}NAME, or with {self.option}NUMBER if there is no header"
-        return InvalidFile(f"{place}: {why}; found {_listed(shown)}. Choose one with {how}")
+        advice = "Keep only one of them" if self.option is None else f"Choose one with {how}"
+        return InvalidFile(f"{place}: {why}; found {_listed(shown)}. {advice}")
 
 
 ANY_COLUMN = Column()

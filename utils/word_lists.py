@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ __all__: list[str] = []
 
 log = logging.getLogger(__name__)
 Entry = list[str]  # its alternatives, of which most entries have one
+Warn = Callable[[str], None]
 _HEADING = (
     "word|term|phrase|keyword|text|entry|entries|ban|banned|block(ed|list)?|blacklist|deny(list)?|stopword"
     "|forbidden|prohibited|excluded?|included?|allowed|vocabulary|vocab|lemma|headword|choice|option|label"
@@ -38,8 +39,8 @@ def read_entries(path: Path, column: Column = ANY_COLUMN) -> list[Entry]:
     return entries_in(read_text(path), str(path), column)
 
 
-def entries_in(text: str, name: str, column: Column = ANY_COLUMN) -> list[Entry]:
-    """`name` is for messages, and its suffix may tell the format."""
+def entries_in(text: str, name: str, column: Column = ANY_COLUMN, warn: Warn = log.warning) -> list[Entry]:
+    """`name` is for messages, and its suffix may tell the format. `warn` hears of each guess."""
     if not (lines := lines_of(text)):
         entries = []
     elif (printed := list_in(text)) is not None and "'" in lines[0][1][:2]:
@@ -47,7 +48,7 @@ def entries_in(text: str, name: str, column: Column = ANY_COLUMN) -> list[Entry]
     elif is_json(name, lines):
         entries = _json_entries(json_records(name, lines), column)
     else:
-        entries = [_alternatives(cell) for cell in _cells(text, name, lines, column)]
+        entries = [_alternatives(cell) for cell in _cells(text, name, lines, column, warn)]
     entries = [[composed(" ".join(word.split())) for word in entry] for entry in entries]
     if not (entries := [entry for entry in entries if any(entry)]):
         raise InvalidFile(f"{name} holds no words")
@@ -69,7 +70,7 @@ def _alternatives(text: str) -> Entry:
     return [part.replace(r"\|", "|") for part in re.split(r"(?<!\\)\|", text)]
 
 
-def _cells(text: str, name: str, lines: list[tuple[int, str]], column: Column) -> list[str]:
+def _cells(text: str, name: str, lines: list[tuple[int, str]], column: Column, warn: Warn) -> list[str]:
     named = bool({".csv", ".tsv"} & suffixes_of(name))
     names = None if column.is_number else [key_of(column.name)] if column.name else _Headers()
     headed = named and any(key_of(cell) in (names or ()) for cell in re.split("[\t|;,]", lines[0][1]))
@@ -81,14 +82,13 @@ def _cells(text: str, name: str, lines: list[tuple[int, str]], column: Column) -
     if table and len(table.header) == 1 and table.keys[0] not in (names or ()):
         table = read(None)  # a short entry above long ones is no header, and dropping it would lose a ban
     if table is None or (table.delimiter == ONE_COLUMN and not table.header and _is_bare(text)):
-        return _plain(name, lines)
+        return _plain(name, lines, warn)
     if not table.rows:
         return []
     key = _chosen(table.kinds(), table.shown, f"{name}, line {table.line}", column)
     if not column.name and (table.header or len(table.keys) > 1):
-        log.warning(
-            "%s: reading the column %r; %sNAME chooses another", name, table.name_of(key), column.option
-        )
+        advice = "" if column.option is None else f"; {column.option}NAME chooses another"
+        warn(f"{name}: reading the column {table.name_of(key)!r}{advice}")
     return [fields.get(key, "") for _, fields in table.records()]
 
 
@@ -108,7 +108,7 @@ def _in_one_line(line: str) -> list[str]:
     return [_unquoted(cell.replace(ONE_COLUMN, ",").strip()) for cell in cells]
 
 
-def _plain(name: str, lines: list[tuple[int, str]]) -> list[str]:
+def _plain(name: str, lines: list[tuple[int, str]], warn: Warn) -> list[str]:
     """An entry on each line. A bullet or a last comma is dropped only where every line has one."""
     lines = [(number, line) for number, line in lines if not line.startswith("# ")]
     if len(lines) > 1 and lines[0][1].endswith(":") and key_of(lines[0][1][:-1]) in _Headers():
@@ -129,7 +129,7 @@ def _plain(name: str, lines: list[tuple[int, str]]) -> list[str]:
         )
         if 2 * len(crowded) > len(lines):
             raise InvalidFile(f"{place}: could be one entry or several; {advice}")
-        log.warning("%s is read as one entry; if it is several, %s", place, advice)
+        warn(f"{place} is read as one entry; if it is several, {advice}")
     return [_unquoted(line) for _, line in lines]
 
 

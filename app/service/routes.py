@@ -20,6 +20,7 @@ from .exchange import AdmissionQueue, Call
 from .metrics import Metrics
 from .openai_requests import ParsedRequest, read_chat, read_completion
 from .openapi import document
+from .pasted import read_pasted
 from .policy import Policy
 from .predicting import Predicting
 from .reporting import Reporting, routing_error
@@ -73,10 +74,14 @@ def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> Non
     async def check(call: Call) -> object:
         return await engine.aside(lambda: judge(call.json()))
 
+    async def pasted(call: Call) -> object:
+        return await engine.aside(lambda: read_pasted(call.json()))
+
     app.add_route("/generate", admission.route(generate), ["POST"])
     app.add_route("/v1/completions", admission.route(partial(openai, read_completion)), ["POST"])
     app.add_route("/v1/chat/completions", admission.route(partial(openai, read_chat)), ["POST"])
     app.add_route("/check", admission.route(check), ["POST"])
+    app.add_route("/pasted", admission.route(pasted), ["POST"])
 
 
 def _add_status(app: FastAPI, engine: Engine, admission: AdmissionQueue, metrics: Metrics) -> None:
