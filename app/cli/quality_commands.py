@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from ...errors import InvalidRequest
 from . import decoding_flags as flags
 from .options import Device, Json, Seed
 from .progress import show_progress
@@ -20,12 +21,20 @@ _QUALITY |= {"glued": "Glued words", "junk": "Junk", "chopped": "Chopped ending"
 _QUALITY |= {"unclosed": "Unclosed quote or bracket", "repetition": "Repetition"}
 _QUALITY |= {"forcing": "Median forcing, nats", "seconds": "Median seconds"}
 _QUALITY |= {"transformers_seconds": "The same, transformers", "judge_logprob": "Judge's log p a token"}
+_CLOSENESS = {"requests": "Requests", "hmm": "The model's HMM, nats", "unigram": "Its unigram as one state"}
+_CLOSENESS |= {"gain": "Gain", "standard_error": "Standard error of the gain"}
 _IFEVAL = {"prompt_accuracy": "Prompts, strict %", "instruction_accuracy": "Instructions, strict %"}
 _IFEVAL |= {"refused": "Refused"}
 
 
 def quality(
-    data: Annotated[Path, Option(help="JSON Lines of requests, each a body of POST /generate.")],
+    data: Annotated[
+        Path | None, Option(help="JSON Lines of requests, each a body of POST /generate.")
+    ] = None,
+    closeness: Annotated[
+        int,
+        Option(min=0, max=100_000, help="Compare --model's HMM with its unigram on so many new requests."),
+    ] = 0,
     model: Annotated[str, Option("--model", "-m", help="For a request that names no model.")] = "gpt2",
     chat_model: Annotated[str, Option(help="For a chat request that names no model.")] = "smollm2",
     judge: Annotated[
@@ -40,13 +49,15 @@ def quality(
     as_json: Json = False,
     device: Device = None,
 ) -> None:
-    """Run a file of requests, and report the texts' faults of form, forcing, time and log-probability."""
+    """Report the faults, forcing, time and log-probability of a file's texts, or how much an HMM helps."""
+    if not data and not closeness:
+        raise InvalidRequest("give a file of requests, or --closeness with a number of them", "data")
     from ...evaluation.quality.run import Writers, evaluate
     from ...lm.pretrained import choose_device
     from ...store import store
 
-    writers = Writers(model, chat_model, seed, unconstrained, choose_device(device), transformers)
-    stored = None if judge == "none" else store.find(judge, "judge")
+    writers = Writers(model, chat_model, seed, unconstrained, choose_device(device), transformers, closeness)
+    stored = None if judge == "none" or not data else store.find(judge, "judge")
     with show_progress() as progress:
         report, records = evaluate(data, writers, stored, out, progress)
     if as_json:
@@ -56,7 +67,10 @@ def quality(
             print(f"Request {record['id']}: {record['error']}")
         for fault, passage in record.get("faults", {}).items():
             print(f"Request {record['id']}: {fault}: {passage!r}")
-    _print_table(_QUALITY, {"All": report["all"], "Chat": report["chat"], "Plain": report["plain"]})
+    if data:
+        _print_table(_QUALITY, {"All": report["all"], "Chat": report["chat"], "Plain": report["plain"]})
+    if closeness:
+        _print_table(_CLOSENESS, {"Closeness": report["closeness"]})
 
 
 def ifeval(

@@ -5,16 +5,19 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...constraints import check
 from ...decoding.loading import load_model
+from ...decoding.model import Model
 from ...decoding.request import Request, checked
 from ...errors import ForewordError, InvalidFile
 from ...store import store
 from ...utils.progress import Progress
 from ..request_files import read_requests
 from ..results import Results, digest_of, writer_identity
+from . import closeness
 from .faults import FAULTS, find_faults
 from .judge import logprobs_per_token
 from .timing import transformers_seconds
@@ -29,13 +32,14 @@ class Writers:
     unconstrained: bool
     device: torch.device
     with_transformers: bool = False  # to time it too
+    closeness: int = 0  # requests on which to measure that of `model`
 
 
 def evaluate(
-    data: Path, writers: Writers, judge: store.StoredModel | None, out: Path | None, progress: Progress
+    data: Path | None, writers: Writers, judge: store.StoredModel | None, out: Path | None, progress: Progress
 ) -> tuple[dict[str, Any], list[Record]]:
-    """The report, and a record for each request."""
-    bodies = [(f"{data}, {row.place}", row.body) for row in read_requests(data).rows]
+    """The report, and a record for each request of `data`."""
+    bodies = [(f"{data}, {row.place}", row.body) for row in read_requests(data).rows] if data else []
     requests = {str(row): _request(*body, writers) for row, body in enumerate(bodies, 1)}
     results = _write(requests, writers, digest_of(bodies), out, progress)
     records = [results.texts[key] for key in requests]
@@ -52,7 +56,7 @@ def evaluate(
         for done, ((_, record), seconds) in enumerate(zip(its, times, strict=True), 1):
             record["transformers_seconds"] = seconds
             progress("timing transformers", done, len(its), "")
-    if judge:
+    if judge and written:
         scores = logprobs_per_token(judge, writers.device, [(r, record["text"]) for r, record in written])
         for done, ((_, record), score) in enumerate(zip(written, scores, strict=True), 1):
             record["judge_logprob"] = score
@@ -61,6 +65,8 @@ def evaluate(
     groups = {"all": records, "chat": chats, "plain": [record for record in records if record not in chats]}
     report: dict[str, Any] = {name: _summary(group) for name, group in groups.items()}
     report["judge"] = judge and judge.name
+    if keys := _closeness_keys(writers):
+        report["closeness"] = closeness.summary([results.texts[key] for key in keys])
     results.finish(report, list(requests))
     return report | {"settings": results.settings}, records
 
@@ -80,7 +86,8 @@ def _write(
     requests: dict[str, Request], writers: Writers, digest: str, out: Path | None, progress: Progress
 ) -> Results[str, Record]:
     """The models go out of scope here, before the judge is loaded."""
-    stored = {request.model: store.find(request.model or "") for request in requests.values()}
+    names = [request.model for request in requests.values()] + [writers.model] * bool(writers.closeness)
+    stored = {name: store.find(name or "") for name in names}
     models = {name: load_model(model, writers.device) for name, model in stored.items()}
     settings = {"data": digest, "model": list(map(writer_identity, stored.values()))}
     settings |= {"seed": writers.seed, "unconstrained": writers.unconstrained}
@@ -88,7 +95,26 @@ def _write(
         row: Case(models[request.model], request, writers.unconstrained, writers.seed * 1_000_000 + int(row))
         for row, request in requests.items()
     }
-    return write(cases, out, settings, progress, timed=True)
+    results = write(cases, out, settings, progress, timed=True)
+    if not set(_closeness_keys(writers)) <= results.texts.keys():
+        _measure_closeness(models[writers.model], writers, results, progress)
+    return results
+
+
+def _closeness_keys(writers: Writers) -> list[str]:
+    return [f"closeness {number}" for number in range(1, writers.closeness + 1)]
+
+
+def _measure_closeness(
+    model: Model, writers: Writers, results: Results[str, Record], progress: Progress
+) -> None:
+    """A request depends on the seed and its number alone, so a run can be resumed or made longer."""
+    requests = closeness.held_out_requests(model, writers.seed)
+    for done, (key, request) in enumerate(zip(_closeness_keys(writers), requests, strict=False), 1):
+        if key not in results.texts:
+            rng = np.random.default_rng([writers.seed, done])
+            results.add(key, {"id": key} | closeness.measure(model, request, rng))
+        progress("closeness", done, writers.closeness, "requests")
 
 
 def _summary(records: list[Record]) -> dict[str, float | None]:

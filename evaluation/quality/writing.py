@@ -78,7 +78,9 @@ def write(
             except ForewordError as error:
                 yield error
 
-    progress("writing", done := len(cases) - len(waiting), len(cases), "")
+    done = len(cases) - len(waiting)
+    if cases:
+        progress("writing", done, len(cases), "")
     for keys in [[key] for key in waiting] if timed else [waiting]:
         started = time.perf_counter()
         for place, outcome in run_all(generations(keys)):
