@@ -4,10 +4,12 @@ numba's `prange` would start a second pool, whose threads fight torch's for the 
 """
 
 import ctypes
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -19,6 +21,7 @@ from numba.extending import intrinsic
 _INT, _LONG, _POINTER = ir.IntType(32), ir.IntType(64), ir.IntType(8).as_pointer()
 _BODY = ir.FunctionType(ir.VoidType(), [_POINTER])
 _GOMP_PARALLEL = ir.FunctionType(ir.VoidType(), [_BODY.as_pointer(), _POINTER, _INT, _INT])
+_SOFTLY = 1  # omp_pause_soft, which keeps the number of threads
 _sharing: set[int] = set()  # the Python threads that divide the cores between them
 
 
@@ -44,12 +47,21 @@ def sharing_cores() -> Iterator[None]:
 
 
 @cache
+def _openmp(name: str) -> Any:
+    """A function of the OpenMP library that torch uses, or None."""
+    return getattr(ctypes.CDLL(torch._C.__file__), name, None)
+
+
+@cache
 def pool_address() -> int:
     """GNU's and LLVM's OpenMP both have this entry point. 0 if torch was built with neither."""
-    try:
-        return ctypes.cast(ctypes.CDLL(torch._C.__file__).GOMP_parallel, ctypes.c_void_p).value or 0
-    except (AttributeError, OSError):
-        return 0
+    return ctypes.cast(_openmp("GOMP_parallel"), ctypes.c_void_p).value or 0
+
+
+# A forked child has none of its parent's threads, and GNU's OpenMP would wait for them for ever. So they are
+# dismissed before a fork, and each process starts its own when it next needs them.
+if sys.platform == "linux" and (_pause := _openmp("omp_pause_resource_all")):
+    os.register_at_fork(before=partial(_pause, _SOFTLY))
 
 
 def in_parallel(kernel: Any) -> Any:
