@@ -7,12 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install serve test load lint lock
 
-install: $(VENV)/installed $(VENV)/kernels
-
-# numba does not notice a change to a kernel that is called from another file.
-$(VENV)/kernels: $(VENV)/installed $(wildcard cpu/*.py hmm/sparse/*.py) constraints/automata/tables.py
-	find constraints cpu decoding guidance hmm -name '*.nbi' -delete
-	touch $@
+install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foreword needs Python 3.11 or later; set PYTHON")'

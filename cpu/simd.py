@@ -11,19 +11,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from .notice import announce_compiling
+from .jit import jit
 
-announce_compiling()
-
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel: Any = njit(**_OPTIONS)
+kernel = jit()
 # For what only kernels call. It counts no references, since all threads would write to the same counts.
-_INNER: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
-inner: Any = njit(**_OPTIONS, **_INNER)
+inner = jit(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 _INT, _FLOAT, _FUSED = ir.IntType(32), ir.FloatType(), ("contract",)
 
 

@@ -1,8 +1,12 @@
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 
+# Kernels take half a minute to compile, so the tests share the user's.
+_KERNELS = Path(os.environ.get("FOREWORD_HOME") or "~/.foreword", "kernels").expanduser()
+os.environ.setdefault("NUMBA_CACHE_DIR", str(_KERNELS))
 # Set before any import, so that no test reads or writes the user's own models.
 _HOME = tempfile.TemporaryDirectory(prefix="foreword-tests-")
 os.environ["FOREWORD_HOME"] = _HOME.name

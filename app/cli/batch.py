@@ -8,6 +8,7 @@ import typer
 
 from ...errors import ForewordError
 from ...evaluation.request_files import read_requests
+from ..starting import loading
 from .batch_output import Output, form_of
 from .constraint_flags import merged
 from .progress import show_progress
@@ -28,7 +29,8 @@ def answer_batch(
     output = Output(out, form, requests.rows, flags)
     if not (waiting := [at for at in range(len(bodies)) if at not in output.lines]):
         return
-    from ...decoding.engine.batch import run_in_order  # after the files' faults, since it imports torch
+    with loading():  # after the files' faults, since it imports torch
+        from ...decoding.engine.batch import run_in_order
 
     def start(at: int) -> "Generation":
         if isinstance(body := bodies[at], ForewordError):

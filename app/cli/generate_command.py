@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ...errors import InvalidRequest
+from ..starting import compiling_ahead, loading, status_line
 from . import decoding_flags
 from .constraint_flags import with_constraint_flags
 from .options import Backend, Device
@@ -16,6 +17,7 @@ if TYPE_CHECKING:  # these import torch
     from ...decoding.engine.generation import Generation
     from ...decoding.engine.streaming import Listener
     from ...decoding.model import Model
+    from ...decoding.request import Request
 
 
 @with_constraint_flags
@@ -78,18 +80,25 @@ def generate(
     if batch:
         from .batch import answer_batch
 
-        answer_batch(batch, out, request, partial(_generation, device=device, backend=backend))
+        with compiling_ahead():
+            answer_batch(batch, out, request, partial(_generation, device=device, backend=backend))
         return
     lead, printed = "" if chat else prompt or "", list[str]()
+    name = _checked(request)[1]  # a mistake is reported before the seconds that loading takes
 
     def show(index: int, piece: str) -> None:
+        status.close()
         printed.append(piece if printed else lead + piece)
         print(printed[-1], end="", flush=True)
 
-    generation = _generation(request, device, backend, show)
-    from ...decoding.engine.batch import run_all
+    with compiling_ahead(), status_line("importing torch and transformers") as status:
+        with loading():
+            from ...decoding.engine.batch import run_all
 
-    [(_, response)] = run_all([generation])
+            status.set_description_str(f"loading {name}")
+            generation = _generation(request, device, backend, show)
+        status.set_description_str("writing")
+        [(_, response)] = run_all([generation])
     if isinstance(response, Exception):
         raise response
     if as_json:
@@ -99,17 +108,23 @@ def generate(
         print(*texts, sep="\n---\n" if any("\n" in text for text in texts) else "\n")
 
 
-def _generation(
-    body: object, device: str | None, backend: str | None, listener: "Listener | None" = None
-) -> "Generation":
+def _checked(body: object) -> tuple["Request", str]:
+    """Also the name of its model."""
     from ...decoding.request import DEFAULT_MODEL, checked
     from ...store import store
 
-    request = checked(body)  # a mistake is reported before the seconds that loading takes
+    request = checked(body)
     name = DEFAULT_MODEL if request.model is None else request.model
     store.find(name)
+    return request, name
+
+
+def _generation(
+    body: object, device: str | None, backend: str | None, listener: "Listener | None" = None
+) -> "Generation":
     from ...decoding.engine.generation import Generation
 
+    request, name = _checked(body)
     return Generation(_load(name, device, backend), request, listener)
 
 

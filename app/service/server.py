@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 import uvicorn
 
 from ...errors import InvalidRequest
+from ..starting import compiling_ahead
 from .engine import Engine
 from .policy import Policy
 from .process import prepare_process
@@ -43,7 +44,8 @@ def run(engine: Engine, policy: Policy, host: str, port: int, beside: AbstractCo
 
     def load() -> None:
         try:
-            engine.load()
+            with compiling_ahead():
+                engine.load()
             print(f"foreword: ready on {address}", file=sys.stderr)
         except Exception as error:
             failures.append(error)

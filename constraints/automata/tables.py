@@ -1,14 +1,15 @@
 """Compiled kernels on transition tables [states, columns]. State 0 is always the dead one."""
 
 import numpy as np
-from numba import njit
+
+from ...cpu.jit import jit
 
 FAR = 1 << 20  # the distance of a state that cannot accept
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _PAIRS = 1 << 18  # so many are quicker to keep in a table than to hash
 
 
-@njit(cache=True, nogil=True, inline="always")
+@jit(inline="always")
 def find_row(slots: np.ndarray, stored: np.ndarray, row: np.ndarray) -> int:
     """The place in the hash table `slots` that points to a copy of `row` in `stored`, or a free one."""
     code = np.uint64(0)
@@ -27,7 +28,7 @@ def find_row(slots: np.ndarray, stored: np.ndarray, row: np.ndarray) -> int:
     return int(at)
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def empty_slots(entries: int) -> np.ndarray:
     size = 16
     while size < 2 * entries:
@@ -35,7 +36,7 @@ def empty_slots(entries: int) -> np.ndarray:
     return np.full(size, -1, np.int32)
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     slots = empty_slots(len(rows))
     ids, firsts, count = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
@@ -60,7 +61,7 @@ def distinct_pairs(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return _distinct_pairs(a, b, height, width) if height * width <= _PAIRS else distinct_rows(np.c_[a, b])
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _distinct_pairs(a: np.ndarray, b: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     numbers = np.full(height * width, -1, np.int32)
     ids, firsts, count = np.empty(len(a), np.int32), np.empty(min(len(a), len(numbers)), np.int32), 0
@@ -73,7 +74,7 @@ def _distinct_pairs(a: np.ndarray, b: np.ndarray, height: int, width: int) -> tu
     return ids, firsts[:count]
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def distances(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
     """[states]: the fewest steps to a state in `goal`, or FAR."""
     states = len(table)
@@ -101,7 +102,7 @@ def distances(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def depths(table: np.ndarray, start: int) -> np.ndarray:
     """[states]: the fewest steps from `start`, or FAR."""
     result, queue = np.full(len(table), FAR, np.int32), np.empty(len(table), np.int32)
@@ -115,7 +116,7 @@ def depths(table: np.ndarray, start: int) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def leads_into(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
     """[states]: whether one step can lead to a state in `goal`."""
     result = np.zeros(len(table), np.bool_)
@@ -127,7 +128,7 @@ def leads_into(table: np.ndarray, goal: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def pair_product(
     left: np.ndarray, right: np.ndarray, columns: np.ndarray, first: int, second: int, both: bool, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:

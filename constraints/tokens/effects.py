@@ -1,8 +1,8 @@
 """Compiled kernels that run a whole vocabulary through a table over characters."""
 
 import numpy as np
-from numba import njit
 
+from ...cpu.jit import jit
 from ..automata.tables import empty_slots, find_row
 from .vocabulary import Vocabulary
 
@@ -24,7 +24,7 @@ def token_effects(
     return None
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _prefix_effects(
     table: np.ndarray, columns: np.ndarray, parents: np.ndarray, letters: np.ndarray, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +51,7 @@ def _prefix_effects(
     return effects[:count].copy(), of_node
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def word_targets(table: np.ndarray, letters: np.ndarray, ends: np.ndarray, state: int) -> np.ndarray:
     """Where each word leads from one state. Word i is the columns `letters[ends[i - 1]:ends[i]]`."""
     targets, start = np.empty(len(ends), np.int32), 0

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ...cpu.jit import jit
 from ..automata.tables import FAR, leads_into
 from .automaton import TokenAutomaton
 
@@ -65,7 +65,7 @@ class Reach:
         return tuple(tokens.take(path).tolist()) if arrived else None
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _walk(
     table: np.ndarray,
     distance: np.ndarray,

@@ -4,8 +4,8 @@ from bisect import bisect_right
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
+from ...cpu.jit import jit
 from ..automata.alphabet import Alphabet
 from ..automata.tables import distinct_rows, empty_slots, find_row
 
@@ -94,7 +94,7 @@ def with_bytes(
     return extended
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _states_between(reached: np.ndarray, children: np.ndarray, limit: int) -> np.ndarray:
     """[1 + P, 64]: where continuation bytes lead from the dead state and each new one; empty past `limit`.
 

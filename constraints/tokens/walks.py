@@ -7,8 +7,8 @@ pair is numbered q + S · d, for S states.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...cpu.jit import jit
 from ..automata.tables import empty_slots, find_row
 
 DEAD, FIRST_RAW = -1, -2  # in `Reader.columns`; the byte 0x80 + i is FIRST_RAW - i
@@ -32,7 +32,7 @@ class Reader(NamedTuple):
     below: np.ndarray  # the columns that it can still become
 
 
-@njit(cache=True, nogil=True, inline="always")
+@jit(inline="always")
 def _can_complete(table: np.ndarray, reader: Reader, state: int, node: int) -> bool:
     for at in range(reader.spans[node], reader.spans[node + 1]):  # noqa: SIM110 (numba has no generators here)
         if table[state, reader.below[at]]:
@@ -40,7 +40,7 @@ def _can_complete(table: np.ndarray, reader: Reader, state: int, node: int) -> b
     return False
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def _walk(
     trie: Trie, reader: Reader, table: np.ndarray, past_ascii: np.ndarray, at: int, found: np.ndarray
 ) -> tuple[int, int]:
@@ -73,7 +73,7 @@ def _walk(
     return count, tried
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def live_tokens(
     trie: Trie, reader: Reader, table: np.ndarray, past_ascii: np.ndarray, at: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -88,7 +88,7 @@ def live_tokens(
     return tokens[:count], targets[:count]
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def token_edges(
     tries: tuple[Trie, Trie],
     reader: Reader,
@@ -139,7 +139,7 @@ def token_edges(
     return edges[:count], pairs[:vertices]
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def costs_from(
     reader: Reader, table: np.ndarray, names: np.ndarray, costs: np.ndarray, byte_cost: float, at: np.ndarray
 ) -> np.ndarray:

@@ -15,12 +15,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...cpu.jit import jit
 from ..sparse.hmm import SparseHmm
 from .samples import Samples
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+_kernel = jit(fastmath=True)
 with np.errstate(invalid="ignore"):
     _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has no float16
 

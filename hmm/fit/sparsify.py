@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from numba import njit
 
 from ...constraints.tokens.vocabulary import Vocabulary
+from ...cpu.jit import jit
 from ..dense import DenseHmm
 from ..sparse.hmm import SparseHmm
 from .em import Fitting, Report, fit
@@ -71,7 +71,7 @@ def _sample(
     return Samples(written, lengths, none.astype(np.int32), none, hidden), expected
 
 
-@njit(cache=True)
+@jit()
 def _walk(
     moves: np.ndarray, ending: np.ndarray, tokens: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
