@@ -3,9 +3,9 @@
 from ..constraints import limits
 from ..constraints.tree import Constraint, conjuncts
 from ..errors import InvalidRequest
+from ..lm.language_model import LanguageModel
 from .request import Request
 
-CACHED_TOKENS = 65_536  # 4.8 GB of keys and values for GPT-2
 SUFFIX_READ = 80  # characters of a suffix; later ones hardly depend on the text
 # Tokens in each unit of length: the usual number in English prose, and one that is seldom passed.
 USUAL_TOKENS = {"words": 1.25, "sentences": 22.0, "characters": 0.23}
@@ -15,15 +15,15 @@ _UNBINDING = 1024  # a limit that allows more tokens than this is no request for
 
 
 def budgeted(
-    request: Request, constraint: Constraint, chat: bool, prompt_tokens: int, context: int | None
+    request: Request, constraint: Constraint, chat: bool, prompt_tokens: int, lm: LanguageModel
 ) -> Request:
     """Left out, `max_tokens` is as many as the constraint calls for, but no more than fit."""
     by = "beams" if request.decoding == "beam" else "particles" if request.particles else "n"
     rows = request.beams if by == "beams" else request.n * (request.particles or 1)
     suffix = len(request.suffix[:SUFFIX_READ].encode())  # no fewer than its tokens
-    length, most = prompt_tokens + suffix, request.max_tokens
+    length, most, context = prompt_tokens + suffix, request.max_tokens, lm.context
     if "max_tokens" not in request.model_fields_set:
-        fitting = min(context or CACHED_TOKENS, CACHED_TOKENS // rows) - length
+        fitting = min(context or lm.cache_tokens, lm.cache_tokens // rows) - length
         wanted = default_max_tokens(constraint, request.min_tokens, chat)
         most = max(min(wanted, fitting), request.min_tokens, 1)
     if context and length + most > context:
@@ -31,9 +31,8 @@ def budgeted(
         sizes = f"the prompt ({prompt_tokens} tokens){', the suffix' * bool(suffix)} and max_tokens ({most})"
         param = "max_tokens" if most >= context else "prompt"
         raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
-    limits.check(
-        rows * (length + most), CACHED_TOKENS, f"tokens held at once: {by} × (prompt + max_tokens)", by
-    )
+    held = f"tokens held at once: {by} × (prompt + max_tokens); FOREWORD_CACHE_TOKENS sets it"
+    limits.check(rows * (length + most), lm.cache_tokens, held, by)
     return request.model_copy(update={"max_tokens": most})
 
 

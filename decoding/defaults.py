@@ -1,6 +1,7 @@
 """The decoding defaults that a request falls back on."""
 
-from typing import get_args
+from collections.abc import Mapping
+from typing import Any, get_args
 
 from ..constraints.kinds.sequence import prose_holes
 from ..constraints.tree import Constraint, conjuncts
@@ -9,7 +10,7 @@ from .request import Mode, Request, settle
 
 DRAWING = {"temperature": 0.7, "top_k": 40}
 # Under the model's own. Small chat models talk more sense when they are cool.
-_CHAT = {"decoding": "smc", "smc": DRAWING | {"temperature": 0.5}, "sample": DRAWING}
+_CHAT = {"smc": DRAWING | {"temperature": 0.5}, "sample": DRAWING}
 _FEW_WORDS = {"repetition_penalty": 1.15}  # with a closed vocabulary, a loop is the cheapest text
 
 
@@ -21,12 +22,17 @@ def is_format(constraint: Constraint) -> bool:
     )
 
 
+def _for_chat(own: Mapping[str, Any]) -> dict[str, Any]:
+    modes = {mode: {name: it for name, it in _CHAT[mode].items() if name not in own} for mode in _CHAT}
+    return {"decoding": "smc", **modes, **own}
+
+
 def with_defaults(
     model: Model, request: Request, constraint: Constraint, chat: bool, listed: bool
 ) -> Request:
     """`listed` says that the text is one of a constraint's options."""
     if not listed and not is_format(constraint):
-        defaults = _CHAT | dict(model.defaults) if chat else dict(model.defaults)
+        defaults = _for_chat(model.defaults) if chat else dict(model.defaults)
         if any(part.json_field.name == "vocabulary" for part in conjuncts(constraint)):
             defaults |= {mode: defaults.get(mode, {}) | _FEW_WORDS for mode in get_args(Mode)}
         return settle(request, defaults)

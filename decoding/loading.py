@@ -13,6 +13,7 @@ from ..lm.template import Template
 from ..store import store
 from ..store.hmm_sources import read_hmm
 from .model import Model
+from .model_defaults import model_defaults
 from .search.reranking import Reranker
 
 
@@ -37,7 +38,8 @@ def load_model(
     if judge:
         judge_lm = lm if judge.name == stored.name else HuggingFaceModel.load(judge, device)
         reranker = Reranker(judge_lm, template_of(judge, judge_lm))
-    return Model(stored.name, lm, hmm, stored.card.defaults, template_of(stored, lm), reranker)
+    defaults = model_defaults(stored.card.defaults, lm.generation_config)
+    return Model(stored.name, lm, hmm, defaults, template_of(stored, lm), reranker)
 
 
 def reranker_of(stored: store.StoredModel) -> store.StoredModel | None:

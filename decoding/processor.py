@@ -20,6 +20,7 @@ from ..guidance.combining import combine, log_sum, restrict
 from ..guidance.compiled import CompiledConstraint, prompt_text
 from ..lm.first_use import first_use_hmm
 from ..lm.language_model import HuggingFaceModel
+from ..lm.logits import checked
 from .generator import Generator
 from .model import Model
 from .request import Combine, read_request, settle
@@ -128,7 +129,7 @@ class ConstraintLogitsProcessor(LogitsProcessor):
         """[V]: the guided log-probabilities. `generate` may pick any token, so each needs its witness now."""
         if state is None or state.finished[0]:
             return np.where(self._vocabulary.ending, np.float32(0), np.float32(-np.inf))
-        log_lm, lookahead = logits - np.float32(log_sum(logits)), state.lookahead()
+        log_lm, lookahead = checked(logits) - np.float32(log_sum(logits)), state.lookahead()
         combined = combine(log_lm, lookahead.log_next[0], lookahead.paced[0], self._request)
         allowed = state.allowed(restrict(combined, log_lm, state.candidates())[None])[0]
         scores = restrict(combined, log_lm, allowed)

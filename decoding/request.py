@@ -91,6 +91,8 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
     shared = {name: value for name, value in defaults.items() if name not in get_args(Mode)}
     if request.stream or given.keys() & set(_DRAWING):  # beams would send nothing until the end
         given.setdefault("decoding", "smc" if "smc" in (*defaults, shared.get("decoding")) else "sample")
+    if request.n > 1 and shared.get("decoding") == "greedy":  # which gives one text
+        given.setdefault("decoding", "sample")
     for_mode = defaults.get((shared | given).get("decoding", "sample"), {})
     unset = {name: value for name, value in (shared | for_mode).items() if name not in given}
     settled = _consistent(Request.read(unset).model_copy(update=given))

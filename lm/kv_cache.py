@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+GROWTH = 1.5
+
 
 class KVCache:
     """One sequence group's keys and values. It grows by half whenever it is nearly full."""
@@ -23,7 +25,7 @@ class KVCache:
         taken[used] = True
         slots = np.flatnonzero(~taken)[:count]
         if slots[-1] + count >= self.size:
-            self.size = int(1.5 * (slots[-1] + count)) + 32
+            self.size = int(GROWTH * (slots[-1] + count)) + 32
         return slots
 
     def layer(self, index: int, like: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,7 @@
 """A causal language model as decoding sees it: a vocabulary, and next-token logits over a KV cache."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -14,14 +14,17 @@ from ..utils.settings import Settings
 from . import attention
 from .architectures import has_plain_attention
 from .chat import Message, Prompt, templated, transcript
-from .packing import pack
-from .pretrained import load_pretrained, start_token, weights_digest
-from .sequence_group import BatchedGroup, PlainGroup, SequenceGroup
+from .kv_cache import GROWTH
+from .memory import cache_tokens, token_bytes
+from .packing import pack, widen_products
+from .pretrained import load_as_stored, load_pretrained, start_token, weights_digest
+from .sequence_group import BatchedGroup, PlainGroup, SequenceGroup, cache_argument
 
 
 class LanguageModel(Protocol):
     vocabulary: Vocabulary
     context: int | None  # most tokens in a prompt and its completion
+    cache_tokens: int  # most in the KV cache, over all rows
     has_chat_template: bool
 
     def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
@@ -54,11 +57,16 @@ class HuggingFaceModel:
         self.has_chat_template = bool(tokenizer.chat_template)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
+        self.generation_config: dict[str, Any] = cast(Any, network.generation_config).to_diff_dict()
         self.shares_passes = not borrowed and has_plain_attention(network.config)
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
-            if Settings().precision == "half":
+            if Settings().precision == "half" and not getattr(network, "is_quantized", False):
                 pack(network)
+        elif not borrowed:
+            cache_argument(network)  # so that a network with none is refused as it loads
+            widen_products(network)
+        self.cache_tokens = cache_tokens(GROWTH * token_bytes(network), network.device)
 
     @property
     def embeddings(self) -> torch.Tensor:
@@ -72,7 +80,8 @@ class HuggingFaceModel:
 
     @staticmethod
     def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":
-        return HuggingFaceModel(*load_pretrained(stored, device), stored.card.starts_with_bos)
+        load = load_pretrained if Settings().precision == "full" else load_as_stored
+        return HuggingFaceModel(*load(stored, device), stored.card.starts_with_bos)
 
     def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
         if isinstance(prompt, str) and chat:

@@ -1,6 +1,7 @@
 """Half-width weights. A decoding step is bound by reading them, so half the bytes is nearly half the time."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .pretrained import fuse_activations
 log = logging.getLogger("foreword")
 _SMALL = 1 << 16  # weights; a smaller layer gains nothing
 _LARGEST_HALF = 65_504
+_MANY_ROWS, _BLOCK = 8, 512
 
 
 class PackedLinear(nn.Module):
@@ -23,7 +25,7 @@ class PackedLinear(nn.Module):
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
         self._inputs, self._panels = weight.shape[1], linear.panels(weight)
-        self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.numpy().copy()
+        self._bias = np.zeros(len(weight), np.float32) if bias is None else bias.float().numpy().copy()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         rows = np.ascontiguousarray(inputs.numpy()).reshape(-1, self._inputs)
@@ -41,14 +43,14 @@ class PackedLinear(nn.Module):
 
 
 class PackedEmbedding(nn.Module):
-    """For a network whose output layer has the same weights: it reads that layer's, and keeps none."""
+    """Widens only the rows that it reads. They may be those of an output layer with the same weights."""
 
-    def __init__(self, output: PackedLinear) -> None:
+    def __init__(self, rows: Callable[[np.ndarray], torch.Tensor]) -> None:
         super().__init__()
-        self._rows = output.rows
+        self._rows = rows
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self._rows(tokens.numpy())
+        return self._rows(tokens.numpy()).float()
 
 
 class TorchPackedLinear(nn.Module):
@@ -56,7 +58,8 @@ class TorchPackedLinear(nn.Module):
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self._packed = torch.ops.quantized.linear_prepack_fp16(weight.contiguous(), bias)
+        bias = None if bias is None else bias.float()
+        self._packed = torch.ops.quantized.linear_prepack_fp16(weight.float().contiguous(), bias)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         result: Any = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
@@ -65,6 +68,17 @@ class TorchPackedLinear(nn.Module):
     @property
     def weight(self) -> torch.Tensor:
         return torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
+
+
+class _WideningLinear(nn.Linear):
+    """Most CPUs multiply many rows several times faster in float32, so it widens a block at a time."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        if input.numel() < _MANY_ROWS * self.in_features:
+            return super().forward(input)
+        wide = input.float()
+        result = torch.cat([wide @ block.float().T for block in self.weight.split(_BLOCK)], -1)
+        return (result if self.bias is None else result + self.bias).to(input.dtype)
 
 
 class _Gelu(nn.Module):
@@ -80,22 +94,43 @@ def pack(network: Any) -> None:
     """In place, and for inference alone: afterwards a layer's `weight` is a copy, slow to make."""
     fuse_activations(network)
     if network.device.type == "cuda":
-        network.half()
-    elif network.device.type == "cpu" and (packed := _packed_kind()):
-        inputs, outputs = network.get_input_embeddings(), network.get_output_embeddings()
-        tied = type(inputs) is nn.Embedding and inputs.weight is outputs.weight
-        for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
-            for name, layer in parent.named_children():
-                if type(layer) in (nn.Linear, Conv1D) and _suits(layer.weight):
-                    weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-                    setattr(parent, name, packed(weight, layer.bias))
-                elif isinstance(layer, nn.GELU) and layer.approximate == "tanh":
-                    setattr(parent, name, _Gelu())
-        if tied and isinstance(network.get_output_embeddings(), PackedLinear):
-            network.set_input_embeddings(PackedEmbedding(network.get_output_embeddings()))
+        halve(network)
+    elif network.device.type == "cpu":
+        if packed := _packed_kind():
+            _pack_layers(network, packed)
         # Weights are mapped from their file, and all of it stays in memory while any of them does.
         for tensor in [*network.parameters(), *network.buffers()]:
-            tensor.data = tensor.data.clone()
+            tensor.data = tensor.data.to(torch.float32 if tensor.is_floating_point() else None, copy=True)
+
+
+def halve(network: Any) -> None:
+    """float32 weights become float16. Buffers stay, since rounded rotary frequencies blur far positions."""
+    if network.dtype == torch.float32:
+        for weights in network.parameters():
+            weights.data = weights.data.half()
+
+
+def widen_products(network: Any) -> None:
+    """For a half-width network on a CPU that is not packed. Its layers keep their weights as they are."""
+    if network.device.type == "cpu" and network.dtype.itemsize == 2:
+        for layer in network.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = _WideningLinear
+
+
+def _pack_layers(network: Any, packed: type[nn.Module]) -> None:
+    inputs = network.get_input_embeddings()
+    tied = inputs.weight is network.get_output_embeddings().weight
+    for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
+        for name, layer in parent.named_children():
+            if type(layer) in (nn.Linear, Conv1D) and _suits(layer.weight):
+                weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+                setattr(parent, name, packed(weight, layer.bias))
+            elif isinstance(layer, nn.GELU) and layer.approximate == "tanh":
+                setattr(parent, name, _Gelu())
+    if type(inputs) is nn.Embedding and isinstance(outputs := network.get_output_embeddings(), PackedLinear):
+        rows = outputs.rows if tied else inputs.weight.data.clone().__getitem__
+        network.set_input_embeddings(PackedEmbedding(rows))
 
 
 def _suits(weight: torch.Tensor) -> bool:

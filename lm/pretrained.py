@@ -1,19 +1,21 @@
 """Loads a stored model's network and tokenizer."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
 from ..constraints.tokens.spelling import end_tokens
 from ..errors import InvalidFile, InvalidRequest, NotFound, cause_of
 from ..store.card import ADAPTER, NETWORK, Card, StoredModel
 from ..utils.settings import Settings
+from .architectures import has_plain_attention
+from .checkpoint import read_config, read_network, read_tokenizer
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -36,26 +38,45 @@ def source_of(stored: StoredModel) -> Card:
 
 
 def load_pretrained(stored: StoredModel, device: torch.device, adapted: bool = True) -> tuple[Any, Any]:
-    """(network, tokenizer), with the adapter merged in if `adapted`. Safetensors only, and no remote code."""
-    base = (card := source_of(stored)).base
-    source: dict[str, Any] = {"revision": card.revision, "trust_remote_code": False}
-    try:
-        network: Any = AutoModelForCausalLM.from_pretrained(
-            base, dtype=torch.float32, use_safetensors=True, **source
-        )
-        tokenizer = AutoTokenizer.from_pretrained(base, **source)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise NotFound(f"cannot load the language model {base}: {cause_of(error)}", "model") from error
-    if adapted and (adapter := stored.part(ADAPTER)):
-        from peft import PeftModel  # slow to import, and most models have no adapter
+    """(network, tokenizer) in float32, with the adapter merged in if `adapted`."""
+    return _load(stored, device, stored.part(ADAPTER) if adapted else None, lambda _: torch.float32)
 
-        if not (adapter / "adapter_model.safetensors").is_file():
-            raise InvalidFile(f"{adapter} holds no adapter_model.safetensors")
-        try:
-            network = PeftModel.from_pretrained(network, str(adapter)).merge_and_unload()
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InvalidFile(f"the adapter in {adapter} is damaged: {cause_of(error)}") from error
+
+def load_as_stored(stored: StoredModel, device: torch.device) -> tuple[Any, Any]:
+    """The same in the checkpoint's own precision, for inference."""
+    adapter = stored.part(ADAPTER)
+
+    def dtype(config: Any) -> torch.dtype | str:
+        # It will be packed as float16 in any case, and that has the bits to take the adapter in.
+        packed = device.type == "cpu" and has_plain_attention(config)
+        return torch.float16 if adapter and packed and config.dtype == torch.bfloat16 else "auto"
+
+    return _load(stored, device, adapter, dtype)
+
+
+def _load(
+    stored: StoredModel, device: torch.device, adapter: Path | None, dtype: Callable[[Any], torch.dtype | str]
+) -> tuple[Any, Any]:
+    config = read_config(card := source_of(stored))
+    # With no revision, transformers would ask the hub to convert .bin weights, in a public pull request.
+    card = pinned(card)
+    tokenizer = read_tokenizer(card)  # before the long download
+    network = read_network(card, config, dtype(config))
+    network = _adapted(network, adapter) if adapter else network
     return network.to(device).eval().requires_grad_(False), tokenizer
+
+
+def _adapted(network: Any, adapter: Path) -> Any:
+    from peft import PeftModel  # slow to import, and most models have no adapter
+
+    if not (adapter / "adapter_model.safetensors").is_file():
+        raise InvalidFile(f"{adapter} holds no adapter_model.safetensors")
+    try:
+        both = PeftModel.from_pretrained(network, str(adapter))
+        # Merging into bfloat16 would round a small change away.
+        return both.get_base_model() if network.dtype == torch.bfloat16 else both.merge_and_unload()
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InvalidFile(f"the adapter in {adapter} is damaged: {cause_of(error)}") from error
 
 
 def fuse_activations(network: Any) -> None:

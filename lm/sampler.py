@@ -10,6 +10,7 @@ import torch
 
 from ..hmm.fit.samples import Samples
 from .language_model import HuggingFaceModel
+from .logits import checked
 from .sequence_group import forward
 
 TOP = 128  # next-token probabilities kept at each position
@@ -39,7 +40,7 @@ class Sampler:
             groups = {at: self.lm.begin(prompt) for at, prompt in enumerate(prompts)}
             for step in range(length):
                 forward(groups.values())
-                logits = torch.cat([torch.from_numpy(group.logits) for group in groups.values()])
+                logits = torch.cat([torch.from_numpy(checked(group.logits)) for group in groups.values()])
                 probs = logits.to(self._axes.device).softmax(-1)
                 likeliest = probs.topk(self.top)
                 drawn = _pick(probs if step else probs[parents], torch.rand(len(running), 1, generator=rng))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
+from ..errors import InvalidRequest
 from .attention import Layout
 from .kv_cache import KVCache, Slots
 
@@ -75,6 +76,7 @@ class PlainGroup:
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
         self._network, self._prompt, self._cache = network, list(prompt), None
         trims = "logits_to_keep" in inspect.signature(network.forward).parameters
+        self._cache_name = cache_argument(network)
         self._options = {"logits_to_keep": 1} if trims else {}
         self.rewind()
 
@@ -91,9 +93,19 @@ class PlainGroup:
     @torch.inference_mode()
     def _forward(self, rows: list[list[int]]) -> np.ndarray:
         tokens = torch.tensor(rows, device=self._network.device)
-        output = self._network(input_ids=tokens, cache=self._cache, use_cache=True, **self._options)
-        self._cache = output.cache
+        output = self._network(tokens, use_cache=True, **{self._cache_name: self._cache}, **self._options)
+        self._cache = output[self._cache_name]
         return output.logits[:, -1].float().cpu().numpy()
+
+
+def cache_argument(network: PreTrainedModel) -> str:
+    """Its name differs between architectures, and between releases of `transformers`."""
+    names = inspect.signature(network.forward).parameters
+    for name in ("cache", "past_key_values", "cache_params"):
+        if name in names:
+            return name
+    kind = network.config.model_type
+    raise InvalidRequest(f"{kind} keeps no KV cache; choose a later architecture, such as a Llama", "model")
 
 
 def forward(groups: Iterable[SequenceGroup]) -> None:

@@ -68,7 +68,7 @@ def next_token_function(hmm):
 class TinyModel:
     """A language model given as a function from tokens to logits. It reads prompts longest token first."""
 
-    context, has_chat_template = None, False
+    context, cache_tokens, has_chat_template = None, 65_536, False
 
     def __init__(self, vocabulary, logits_of):
         self.vocabulary, self.logits_of = vocabulary, logits_of

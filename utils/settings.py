@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 __all__: list[str] = []
@@ -13,6 +14,7 @@ class Settings(BaseSettings):
 
     home: Path = Path("~/.foreword")
     api_key: str | None = None
+    cache_tokens: PositiveInt | None = None  # in a model's KV cache; by default, as the memory allows
     checkpoint_seconds: float = 30.0  # between two of a training run's checkpoints, at least
     device: str = "auto"
     precision: Literal["half", "full"] = "half"  # of the language model's weights

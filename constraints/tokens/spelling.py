@@ -32,7 +32,8 @@ def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
     steps = (decoder.get("decoders") or [decoder]) if decoder else []
     kinds = {step["type"] for step in steps}
     if not kinds & {"ByteLevel", "Metaspace", "Replace", "ByteFallback", "Fuse"}:
-        message = f"the tokenizer of {tokenizer.name_or_path} is neither byte-level BPE nor SentencePiece"
+        kind = "neither byte-level BPE nor SentencePiece"
+        message = f"the tokenizer of {tokenizer.name_or_path} is {kind}; choose a model with one of those"
         raise InvalidRequest(message, "model")
 
     byte_of = {char: byte for byte, char in bytes_to_unicode().items()}
@@ -58,5 +59,6 @@ def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
     probe = [token for token in encoded if token < len(spellings) and spellings[token]]
     theirs = tokenizer.decode(probe, clean_up_tokenization_spaces=False)
     if vocabulary.spell(probe).decode(errors="replace").lstrip(" ") != theirs.lstrip(" "):
-        raise InvalidRequest(f"cannot tell which bytes the tokens of {tokenizer.name_or_path} spell", "model")
+        message = f"cannot tell which bytes the tokens of {tokenizer.name_or_path} spell"
+        raise InvalidRequest(f"{message}; use a GGUF file of it, or another model", "model")
     return vocabulary

@@ -9,7 +9,6 @@ from typing import Generic, TypeVar
 from ...cpu.threads import sharing_cores
 from ...errors import ForewordError
 from ...lm.sequence_group import forward
-from ..budget import CACHED_TOKENS
 from ..response import Response
 from .compiling import CompileQueue
 from .generation import Generation
@@ -40,8 +39,8 @@ class _Entry(Generic[Tag]):
 
 def _fits(generation: Generation, entries: list[_Entry[Tag]]) -> bool:
     together = [generation, *(entry.generation for entry in entries)]
-    rows, tokens = sum(each.rows for each in together), sum(each.tokens for each in together)
-    return not entries or (rows <= ROWS and tokens <= CACHED_TOKENS)
+    cache_share = sum(each.tokens / each.model.lm.cache_tokens for each in together)
+    return not entries or (sum(each.rows for each in together) <= ROWS and cache_share <= 1)
 
 
 class Batch(Generic[Tag]):

@@ -12,9 +12,10 @@ from ...errors import InvalidRequest
 from ...guidance import ConstraintState
 from ...guidance.compiled import CompiledConstraint
 from ...lm.chat import NEXT_TURNS, Message, transcript
+from ...lm.logits import checked
 from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
-from ..budget import CACHED_TOKENS, budgeted
+from ..budget import budgeted
 from ..defaults import with_defaults
 from ..model import Model
 from ..prompting import is_chat, prompted
@@ -68,7 +69,7 @@ class Generation:
         with timed(self.timings, "compile_ms"):
             self._prompt = prompted(model, self.request, self._constraint, messages)
         self.prompt_tokens, self.table_bytes = len(self._prompt.read), 0
-        self.request = budgeted(self.request, constraint, chat, self.prompt_tokens, model.lm.context)
+        self.request = budgeted(self.request, constraint, chat, self.prompt_tokens, model.lm)
         self._own_mode = not (request.model_fields_set & {"decoding", "beams"} or model.reranker)
         self._plan, self._probabilities = self._planned(listed), None
         self.rows, self.searching = self._plan[0].rows, False
@@ -123,7 +124,7 @@ class Generation:
     def step(self) -> None:
         """Scores the logits of the last pass, chooses the next tokens, and queues them for the next pass."""
         with timed(self.timings, "guidance_ms"):
-            scores = self._search.score(self.sequences.logits)
+            scores = self._search.score(checked(self.sequences.logits))
             chosen = self._search.choose(scores)
         if chosen:
             with timed(self.timings, "model_ms"):
@@ -160,7 +161,7 @@ class Generation:
             self._respond(self._attempts.best)
 
     def _planned(self, options: int) -> list[Attempt]:
-        fitting = CACHED_TOKENS // (self.prompt_tokens + self.request.max_tokens)
+        fitting = self.model.lm.cache_tokens // (self.prompt_tokens + self.request.max_tokens)
         return plan(self.request, self._constraint, self._chat, self._own_mode, fitting, options)
 
     def _respond(self, hypotheses: list[Hypothesis], logprobs: Logprobs | None = None) -> None:

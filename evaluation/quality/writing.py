@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...constraints.parse import parse
-from ...decoding.budget import CACHED_TOKENS
 from ...decoding.engine.batch import run_all
 from ...decoding.engine.generation import Generation
 from ...decoding.model import Model
@@ -59,7 +58,8 @@ def _alone(case: Case) -> tuple[Model, Request, list[Message]]:
     # A text that is cut short would count against the model, so it gets no less room than Foreword.
     plain = Generation(model, alone, messages=messages)
     room = max(case.room, Generation(case.model, request).request.max_tokens)
-    fitting = min(model.lm.context or CACHED_TOKENS, CACHED_TOKENS // plain.rows) - plain.prompt_tokens
+    held = model.lm.cache_tokens
+    fitting = min(model.lm.context or held, held // plain.rows) - plain.prompt_tokens
     most = max(plain.request.max_tokens, min(room, fitting))
     return model, alone.model_copy(update={"max_tokens": most}), messages
 
