@@ -17,7 +17,7 @@ _ERRORS = {
     500: "A fault in Foreword.",
     503: "The model is loading, or the job queue cannot be reached. See Retry-After.",
     504: "The deadline passed.",
-    507: "The disk is full.",
+    507: "The disk is full or cannot be written.",
 }
 _OF_TRAINING = {409, 507}
 _WINTER = {
@@ -101,7 +101,7 @@ def _training() -> Schema:
         "/training/datasets/{id}": {
             **by_id,
             "get": of("dataset", "One of them", "Dataset", 400, 404),
-            "delete": of("removeDataset", "Remove a data set", "Dataset", 400, 404, 409),
+            "delete": of("removeDataset", "Remove a data set", "Dataset", 400, 404, 409, 507),
         },
         "/training/distill": start("distill", "Fit an HMM to a model"),
         "/training/finetune": start("finetune", "Fine-tune a model on a data set"),

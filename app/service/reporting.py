@@ -8,6 +8,7 @@ import traceback
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -18,7 +19,8 @@ from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...decoding import Response as Written
-from ...errors import ForewordError, InternalError, InvalidRequest, NotFound, forget_frames
+from ...errors import ForewordError, InternalError, InvalidRequest, NoSpace, NotFound, forget_frames
+from ...utils.settings import home
 from .events import EventStream
 from .metrics import Metrics
 
@@ -123,6 +125,8 @@ def _for_the_client(cause: Exception, record: Record) -> ForewordError:
         record.details["traceback"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
     if isinstance(cause, ForewordError):
         return cause
+    if isinstance(cause, OSError) and Path(str(cause.filename)).is_relative_to(home()):
+        return NoSpace(f"the server cannot use its FOREWORD_HOME, which must be writable: {cause.strerror}")
     return InternalError(f"the server failed; its log has the cause, under the request id {record.id}")
 
 

@@ -124,3 +124,11 @@ def test_a_body_that_is_no_whole_form_is_refused(api):
         {"content": head, "headers": {"Content-Type": "multipart/form-data"}},
     ):
         assert refusal(api.post("/training/datasets", **request)) == (400, "invalid_request")
+
+
+def test_a_home_that_cannot_be_written_is_named(api, home):
+    home.rename(home.with_name("moved"))
+    home.write_text("a file, below which not even root can write")
+    reply = upload(api, "One line.")
+    assert refusal(reply) == (507, "no_space") and "FOREWORD_HOME" in reply.text
+    assert api.post("/generate", json={"max_tokens": 2}).status_code == 200
