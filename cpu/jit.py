@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
 from numba.core import caching, event
 
 from ..utils.settings import home
@@ -38,7 +38,7 @@ SHARED = (
 
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
-        kernel: Any = njit(**_OPTIONS, **options)(function)
+        kernel: Any = numba.njit(**_OPTIONS, **options)(function)
         kernel._cache = _Cache(function)
         return kernel
 
@@ -48,7 +48,7 @@ def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 @cache
 def kernel_folder() -> Path:
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or home() / "kernels")
-    return root / _digest(*(_ROOT / name for name in SHARED))
+    return root / f"numba-{numba.__version__}-{_digest(*(_ROOT / name for name in SHARED))}"
 
 
 @cache
