@@ -20,6 +20,7 @@ def worker(
     """Run the service's training jobs, one at a time. It must share FOREWORD_HOME with the server."""
     from ..jobs import worker
     from ..jobs.job import root
+    from ..jobs.parent import when_stdin_closes
     from ..jobs.queue import Queue
 
     jobs, stopping = Queue(queue), threading.Event()
@@ -29,7 +30,7 @@ def worker(
     for number in (signal.SIGINT, signal.SIGTERM):  # setting it here could deadlock with a wait on it
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     if until_stdin_closes:
-        threading.Thread(target=lambda: (os.read(0, 1), stopping.set()), daemon=True).start()
+        when_stdin_closes(stopping.set)
     worker.log.setLevel(logging.INFO)
     print(f"foreword: a worker waits for the jobs in {root()}", file=sys.stderr)
     worker.work(jobs, stopping)

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 
@@ -13,12 +12,13 @@ from ...utils.files import needing_space
 from ...utils.progress import Progress
 from .job import Job
 from .kinds import KINDS
+from .parent import when_stdin_closes
 
 
 def main(id: str) -> None:
     reports = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # what libraries print is not a report
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    when_stdin_closes(lambda: os._exit(1))
     if hasattr(os, "nice"):
         os.nice(10)  # requests for text come first
 

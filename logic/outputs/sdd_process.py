@@ -16,7 +16,8 @@ from pysdd.sdd import SddManager, Vtree  # type: ignore[import-not-found]
 
 _QUICK = 50_000  # the size up to which each order is tried first
 _DEEP = 64  # variables. Each is a layer under a right-linear vtree, so beyond this a balanced one is tried.
-_STACK = 512 << 20  # PySDD recurses once for each variable
+# PySDD recurses once for each variable. Windows refuses a stack of 256 MiB or more.
+_STACK = (255 if sys.platform == "win32" else 512) << 20
 
 
 class _TooLarge(Exception):
@@ -104,8 +105,7 @@ def _exported(root: Any, order: list[int]) -> list[object]:
     return nodes
 
 
-def _main() -> None:
-    request = json.load(sys.stdin)
+def _answer(request: dict[str, Any]) -> None:
     # Should the parent be killed, this still ends. Its timer needs no GIL, which PySDD holds.
     faulthandler.dump_traceback_later(request.pop("seconds") + 5, exit=True)
     json.dump(compiled(**request), sys.stdout, separators=(",", ":"))
@@ -115,4 +115,4 @@ def _main() -> None:
 
 if __name__ == "__main__":
     threading.stack_size(_STACK)
-    threading.Thread(target=_main).start()
+    threading.Thread(target=_answer, args=[json.load(sys.stdin)]).start()
