@@ -1,7 +1,9 @@
 """A request's fields, and how they and the model's defaults settle into one way of decoding."""
 
+import re
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from numbers import Real
+from typing import Any, Literal, cast, get_args
 
 from pydantic import Field
 
@@ -14,6 +16,8 @@ Combine = Literal["bayes", "geometric"]
 
 DEFAULT_MODEL = "gpt2"
 MAX_ROWS, MAX_STOPS, MAX_TOP_LOGPROBS = 256, 16, 20
+MAX_TOKENS = 1_000_000  # below `tables.FAR`, the distance of a state that cannot accept
+MAX_BIAS = 100
 _DRAWING = ("temperature", "top_p", "top_k", "seed")
 _MODE_OF = {"beams": ("beam",), "particles": ("smc",), **dict.fromkeys(_DRAWING, ("sample", "smc"))}
 _COMBINE_OF = {"strength": ("bayes",), "weight": ("geometric",)}
@@ -24,7 +28,7 @@ class Decoding(Fields):
 
     model: str | None = None
     constraints: Any = None
-    max_tokens: int = Field(32, ge=1, le=4096)
+    max_tokens: int = Field(32, ge=1, le=MAX_TOKENS)
     min_tokens: int = Field(0, ge=0)
     decoding: Mode = "sample"
     beams: int = Field(16, ge=1, le=MAX_ROWS)
@@ -35,6 +39,9 @@ class Decoding(Fields):
     top_k: int = Field(0, ge=0)
     seed: int | None = None
     repetition_penalty: float = Field(1.0, ge=0.01, le=100)
+    presence_penalty: float = Field(0.0, ge=-2, le=2)
+    frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    logit_bias: Any = None
     stop: Any = None
     combine: Combine = "bayes"
     weight: float = Field(0.3, ge=0, le=1)
@@ -49,6 +56,20 @@ class Decoding(Fields):
         if len(stops) > MAX_STOPS or not all(check_text(stop, "stop") for stop in stops):
             raise InvalidRequest(f"takes up to {MAX_STOPS} strings, none of them empty", "stop")
         return list(stops)
+
+    @property
+    def biases(self) -> dict[int, float]:
+        """`logit_bias` by token id, which JSON must write as a string."""
+        if not isinstance(given := {} if self.logit_bias is None else self.logit_bias, Mapping):
+            raise InvalidRequest('must map token ids to biases, as in {"1234": -100}', "logit_bias")
+        for token, bias in given.items():
+            if not re.fullmatch(r"[0-9]{1,9}", str(token)):
+                advice = "to ask for a word or ban it, use constraints.include or constraints.exclude"
+                raise InvalidRequest(f"{str(token)[:80]!a} is not a token id; {advice}", "logit_bias")
+            if isinstance(bias, bool) or not isinstance(bias, Real) or not abs(cast(float, bias)) <= MAX_BIAS:
+                bounds = f"from -{MAX_BIAS} to {MAX_BIAS}"
+                raise InvalidRequest(f"must be a number {bounds}", f"logit_bias.{token}")
+        return {int(token): float(bias) for token, bias in given.items() if bias}
 
 
 class Request(Decoding):
@@ -68,6 +89,8 @@ def read_request(body: object) -> Request:
     check_text(request.prompt, "prompt")
     check_text(request.suffix, "suffix")
     given = {name: getattr(request, name) for name in request.model_fields_set} | {"stop": request.stops}
+    if "logit_bias" in given:  # in the form that a stored run's settings are read back in
+        given["logit_bias"] = {str(token): bias for token, bias in request.biases.items()} or None
     if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
         del given["temperature"]
         if given.get("decoding", "sample") == "sample":
@@ -129,7 +152,8 @@ def in_effect(request: Request) -> dict[str, Any]:
         if not {request.decoding, request.combine} & set(modes)
     }
     # Left out at these values, so that a run stored before the fields existed has the same settings.
-    older = {"tell": None, "finish": "anywhere", "suffix": ""}
+    older = {"tell": None, "finish": "anywhere", "suffix": "", "logit_bias": None}
+    older |= {"presence_penalty": 0, "frequency_penalty": 0}
     unread |= {name for name, old in older.items() if getattr(request, name) == old}
     return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream", "logprobs"})
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..constraints.automata.tables import FAR, depths
 from ..constraints.tokens.byte_automaton import ByteAutomaton, State
 from ..constraints.tokens.horizon import Horizon
 from ..hmm.base import Hmm
@@ -19,6 +20,7 @@ _NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do n
 # that it then lacks. The first stops "years" from being written in the hope of growing into "yearsago".
 _UNMET, _PER_CHARACTER = 6.0, 1.5
 _WINDOW = 16  # spare tokens within which the keywords beside a format are always due
+_LONG, _LONG_WINDOW = 1024, 128  # past this `max_tokens`, any constraint is always due within so many
 Kind = Literal["exact", "approximate", "mask"]
 
 
@@ -45,8 +47,10 @@ class Guide:
         self._skipped = self._settled = 0
         if set(others) <= {"keyword", "order", "ban"} and not all(p.source.hints().prose for p in formats):
             horizon = self._shortened(horizon)
+        elif horizon.max_tokens > _LONG:
+            horizon = self._windowed(horizon)
         factors, exact = ([], False) if self._unguided else choose_factors(byte_dfa, horizon.max_tokens)
-        self.kind: Kind = "mask" if formats else "exact" if exact else "approximate"
+        self.kind: Kind = "mask" if formats else "exact" if exact and not self._skipped else "approximate"
         self._factors = sorted(factors, key=lambda factor: factor.unigram)
         self._automata = [factor.automaton for factor in self._factors]
         self._joint = any(factor.power < 0 for factor in factors)
@@ -59,7 +63,7 @@ class Guide:
             self._rough_tables = unigram.lookahead(rough, byte_dfa.vocabulary, horizon)
             self.nbytes += self._rough_tables.nbytes
             self._rough_next = unigram.log_next(unigram.initial[None])
-        self._pace = None if exact else self._choose_pace(horizon)
+        self._pace = None if exact or self._skipped else self._choose_pace(horizon)
 
     def _shortened(self, horizon: Horizon) -> Horizon:
         """A format may close its last free text at any time, so its keywords cannot wait for `max_tokens`.
@@ -72,6 +76,18 @@ class Guide:
         self._settled = needed + _WINDOW
         self._skipped = horizon.max_tokens - 2 * self._settled
         return Horizon(0, 2 * self._settled)
+
+    def _windowed(self, horizon: Horizon) -> Horizon:
+        """Clients ask for thousands of tokens by habit. Tables of that length would be slow to fill, and in
+        no hurry for a keyword. By the step `_settled`, every state can have been reached, and can finish.
+        """
+        spans = (np.append(depths(a.table, a.start), a.distance) for a in self.byte_dfa.automata)
+        ahead = sum(span[span < FAR].max().item() for span in spans) + _LONG_WINDOW
+        if horizon.max_tokens <= horizon.min_tokens + 2 * ahead:
+            return horizon
+        self._settled = horizon.min_tokens + ahead
+        self._skipped = horizon.max_tokens - self._settled - ahead
+        return Horizon(horizon.min_tokens, self._settled + ahead)
 
     def _table_step(self, steps: int) -> int:
         return max(min(steps, self._settled), steps - self._skipped)
@@ -172,6 +188,7 @@ class Guide:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`Lookahead.best_tokens`, with the values that `scores` gives. Ask `can_shortlist` first."""
         assert self._tables
+        steps = self._table_step(steps)
         beliefs, at = (
             np.array([guide_state.belief for guide_state in guide_states]),
             [g.states[0] for g in guide_states],

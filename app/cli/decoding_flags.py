@@ -19,6 +19,11 @@ TopP = Annotated[float | None, flag("Sample from this much of the probability.")
 TopK = Annotated[int | None, flag("Sample from this many tokens; 0 for all.")]
 Seed = Annotated[int | None, flag("Makes sampling repeatable.")]
 RepetitionPenalty = Annotated[float | None, flag("Above 1 discourages tokens already used.")]
+PresencePenalty = Annotated[float | None, flag("From -2 to 2: taken off a token once it has been written.")]
+FrequencyPenalty = Annotated[float | None, flag("From -2 to 2: taken off a token each time it is written.")]
+LogitBias = Annotated[
+    str | None, flag("""JSON that adds -100 to 100 to the logits of token ids: '{"1234": -100}'.""")
+]
 Stop = Annotated[list[str] | None, flag("End before this string, once the constraint holds.")]
 Combine = Annotated[Literal["bayes", "geometric"] | None, flag("How the HMM joins the model.")]
 Weight = Annotated[float | None, flag("The HMM's share of the geometric mean.")]

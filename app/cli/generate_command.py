@@ -36,6 +36,9 @@ def generate(
     top_k: decoding_flags.TopK = None,
     seed: decoding_flags.Seed = None,
     repetition_penalty: decoding_flags.RepetitionPenalty = None,
+    presence_penalty: decoding_flags.PresencePenalty = None,
+    frequency_penalty: decoding_flags.FrequencyPenalty = None,
+    logit_bias: decoding_flags.LogitBias = None,
     stop: decoding_flags.Stop = None,
     combine: decoding_flags.Combine = None,
     weight: decoding_flags.Weight = None,
@@ -68,8 +71,11 @@ def generate(
     """Write text that meets the constraints. Prints the prompt and its completion."""
     flags = locals()
     from ...decoding.request import Request
+    from ...utils.fields import parse_json
 
     request = {name: flags[name] for name in Request.model_fields if flags.get(name) is not None}
+    for name in request.keys() & {"logit_bias"}:
+        request[name] = parse_json(request[name], name)
     as_json = as_json or bool(explain) or logprobs is not None
     if stream and (batch or as_json or (n or 1) > 1):
         raise InvalidRequest(

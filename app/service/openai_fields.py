@@ -6,15 +6,13 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from ...decoding.request import MAX_TOP_LOGPROBS, Decoding
+from ...decoding.request import MAX_TOKENS, MAX_TOP_LOGPROBS, Decoding
 from ...errors import InvalidRequest
 from ...utils.fields import Fields, join
 
 MAX_TOOLS = 128
 _ADVICE = {
-    "logit_bias": "use constraints.include and constraints.exclude",
-    "frequency_penalty": "use repetition_penalty",
-    "presence_penalty": "use repetition_penalty",
+    "min_p": "use top_p or top_k",
     "best_of": "use beams",
     "functions": "use tools",
     "function_call": "use tool_choice and tool_calls",
@@ -100,7 +98,7 @@ class ChatMessage(OpenAIFields):
 
 
 class _Shared(OpenAIFields, Decoding):
-    INERT: ClassVar = {"frequency_penalty": [0], "presence_penalty": [0], "logit_bias": [{}]}
+    INERT: ClassVar = {"min_p": [0]}
     response_format: Any = None
     stream_options: Any = None
     user: str | None = None  # it asks nothing of the reply
@@ -131,7 +129,7 @@ class ChatRequest(_Shared):
         "prompt_cache_retention": [],
     }
     messages: list[Any] = Field(min_length=1, max_length=4096)
-    max_completion_tokens: int | None = Field(None, ge=1, le=4096)
+    max_completion_tokens: int | None = Field(None, ge=1, le=MAX_TOKENS)
     tools: list[Any] = Field([], max_length=MAX_TOOLS)
     tool_choice: Any = None
     parallel_tool_calls: bool = True  # it allows several calls in a reply, and Foreword makes one

@@ -8,7 +8,7 @@ from ... import errors
 from ...constraints import Report
 from ...constraints.parse import RangeFields, fields_model, json_fields
 from ...decoding import Response
-from ...decoding.request import MAX_STOPS, Request
+from ...decoding.request import MAX_BIAS, MAX_STOPS, Request
 from ...training.augment.examples import LABELS, TaskName
 from ...utils.schemas import INTEGER, NULL, PHRASE, TEXT, Schema, array, either, read_by, record, ref
 from ..jobs.job import STATUSES
@@ -29,6 +29,9 @@ _MEANINGS = {
     "particles": "For smc only: the texts that it weighs for each one returned.",
     "tell": "Whether the model reads the constraints in words. Default: where it can.",
     "finish": "sentence: prose ends where a sentence does, if the constraints and max_tokens allow.",
+    "presence_penalty": "Taken off the logit of each token that the completion holds.",
+    "frequency_penalty": "The same, for each time that it holds it.",
+    "logit_bias": "Added to the logits, by token id. The constraints hold whatever it says.",
     "stop": "Ends the completion only where the text before it satisfies the constraints.",
     "strength": "Under bayes: 1 is Bayes' rule, and less lets keywords come later.",
     "weight": "Under geometric: the HMM's share.",
@@ -69,6 +72,11 @@ def _constraints() -> dict[str, Schema]:
 
 def _requests() -> dict[str, Schema]:
     shared = {"constraints": ref("Constraints"), "stop": either(PHRASE, array(PHRASE, maxItems=MAX_STOPS))}
+    shared["logit_bias"] = {
+        "type": "object",
+        "propertyNames": {"pattern": "^[0-9]{1,9}$"},
+        "additionalProperties": {"type": "number", "minimum": -MAX_BIAS, "maximum": MAX_BIAS},
+    }
     return {
         "Request": read_by(Request, _MEANINGS, **shared),
         "CheckRequest": read_by(CheckRequest, _MEANINGS, **shared),

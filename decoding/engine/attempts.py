@@ -79,7 +79,9 @@ class Attempts:
     def next(self, watch: Watcher | None) -> Search[Any]:
         expander, (mode, rows) = self._expander, self.left.pop(0)
         if self._options:
-            return OptionSearch(self._options, expander.request, expander.start, rows)
+            return OptionSearch(
+                self._options, expander.request, expander.start, rows, expander.scorer.penalties
+            )
         if mode == "infill":
             drawing = {} if self._mode in ("sample", "smc") else DRAWING | {"seed": 0}
             sampler = expander.changed(decoding="sample", n=rows, **drawing)

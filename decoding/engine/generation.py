@@ -54,6 +54,10 @@ class Generation:
         """With `stream`, `listener` hears the text as it is written. `messages` stand in for the prompt."""
         if request.stream and not listener:
             raise InvalidRequest("only the service and `foreword generate --stream` can stream", "stream")
+        if (last := max(request.biases, default=0)) >= (size := len(model.lm.vocabulary)):
+            raise InvalidRequest(
+                f"{last} is no token of {model.name}, whose ids are below {size}", "logit_bias"
+            )
         chat = self._chat = is_chat(model, request, messages)
         self.model, self.timings = model, Timings()
         with timed(self.timings, "compile_ms"):

@@ -1,21 +1,20 @@
 """Scores the next tokens of hypotheses: all of them, or a shortlist that holds the best."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ...cpu.softmax import log_sums
 from ...guidance import ConstraintState
 from ...guidance.combining import combine, log_sum, restrict
 from ..request import Request
 from .filler import brief_tokens, closing_run
 from .hypothesis import Hypothesis, Lazy
+from .penalties import Penalties
 from .preferences import Preferences
-from .repeats import penalised
 
 SHORTEST_LIST = 48  # tokens from which one row's `total` can be estimated
 
@@ -25,7 +24,7 @@ class Candidates(NamedTuple):
 
     tokens: np.ndarray
     log_lm: np.ndarray  # the unguided model
-    log_penalised: np.ndarray  # the same after `repetition_penalty`
+    log_penalised: np.ndarray  # the same after the penalties and `logit_bias`
     log_met: np.ndarray
     guided: np.ndarray  # combined and unnormalised
     # What a search goes by: `guided` with its guidance × temperature, which the draw then divides by.
@@ -38,7 +37,8 @@ class Scorer:
     def __init__(
         self, request: Request, prompt: list[int], start: ConstraintState, preferences: Preferences
     ) -> None:
-        self._request, self._prompt, self._vocabulary = request, prompt, start.compiled.vocabulary
+        self._request, self._vocabulary = request, start.compiled.vocabulary
+        self.penalties = Penalties(request, prompt)
         self.exact, self._preferences = start.compiled.kind == "exact", preferences
         drawn = request.decoding in ("sample", "smc")
         self.temperature = max(request.temperature, 1e-6) if drawn else 1.0
@@ -162,13 +162,7 @@ class Scorer:
     def _penalised(
         self, hypotheses: Sequence[Hypothesis], logits: np.ndarray
     ) -> AbstractContextManager[tuple[np.ndarray, np.ndarray]]:
-        if self._request.repetition_penalty == 1:
-            norms = log_sums(logits)
-            return nullcontext((norms, norms))
-        seen = [self._prompt + [taken.token for taken in each.taken] for each in hypotheses]
-        longest = max(map(len, seen))  # healing can leave them unequal
-        padded = [tokens + tokens[:1] * (longest - len(tokens)) for tokens in seen]
-        return penalised(logits, np.array(padded, np.int64), self._request.repetition_penalty)
+        return self.penalties.applied(logits, ([taken.token for taken in each.taken] for each in hypotheses))
 
     def _filler_rule(self, hypothesis: Hypothesis) -> tuple[int, int]:
         """The run that the text ends in, and the witness's token, since the constraint may ask for more."""

@@ -10,6 +10,7 @@ from ...constraints.tree import All, Constraint, conjuncts
 from ..request import Request
 from .base import Step
 from .hypothesis import Hypothesis, Lazy, Taken
+from .penalties import Penalties
 from .sampling import draw, generators
 from .scoring import Scoring
 from .speller import Speller
@@ -34,10 +35,27 @@ class Options:
 
 
 class OptionSearch(Scoring):
-    def __init__(self, options: Options, request: Request, start: Hypothesis, width: int) -> None:
+    def __init__(
+        self, options: Options, request: Request, start: Hypothesis, width: int, penalties: Penalties
+    ) -> None:
         super().__init__(options.read, width)
         self._options, self._request, self._start = options, request, start
         self.results, self.probabilities = list[Hypothesis](), dict[str, float]()
+        # Options are weighed by `_penalised`, and a choice reports `logs`.
+        self._penalties = penalties
+        self._penalised = [list[float]() for _ in self.logs] if penalties.active else self.logs
+
+    def score(self, logits: np.ndarray) -> None:
+        super().score(logits)
+        if not self._penalties.active:
+            return
+        options, read = self._options, {at: self.sequences[at][: len(self.logs[at])] for at in self._rows}
+        written = {row: read[at][:-1] for at, row in self._rows.items()}
+        with self._penalties.applied(logits, (written[row] for row in range(len(logits)))) as (_, norms):
+            for at, row in self._rows.items():
+                own = len(read[at]) <= options.speller.before_suffix(options.texts[at], read[at])
+                log = max(float(logits[row, read[at][-1]] - norms[row]), -1e4)
+                self._penalised[at].append(log if own else self.logs[at][-1])
 
     def choose(self, scores: None) -> Step | None:
         if step := super().choose(scores):
@@ -55,12 +73,12 @@ class OptionSearch(Scoring):
     def _log_masses(self) -> np.ndarray:
         """[options]. "New York" gives up what goes on towards "New York City", or it would always win."""
         onward: dict[tuple[int, ...], dict[int, float]] = {tuple(tokens): {} for tokens in self.sequences}
-        for tokens, logs in zip(self.sequences, self.logs, strict=True):
+        for tokens, logs in zip(self.sequences, self._penalised, strict=True):
             for at in range(1, len(tokens)):
                 if (nexts := onward.get(tuple(tokens[:at]))) is not None:
                     nexts[tokens[at]] = math.exp(logs[at])
         kept = [max(1 - sum(onward[tuple(tokens)].values()), _LEFT) for tokens in self.sequences]
-        return np.array([sum(logs) if logs else -np.inf for logs in self.logs]) + np.log(kept)
+        return np.array([sum(logs) if logs else -np.inf for logs in self._penalised]) + np.log(kept)
 
     def _hypothesis(self, at: int, log_share: float) -> Hypothesis:
         tokens, read, logs = self._options.tokens[at], self.sequences[at], self.logs[at]

@@ -28,6 +28,9 @@ def test_on_random_constraints(fields):
         more = {
             "strength": rng.choice([0.5, 1, 2]),
             "repetition_penalty": rng.choice([1, 1.3]),
+            "presence_penalty": rng.choice([0, 1.5]),
+            "frequency_penalty": rng.choice([0, -0.5]),
+            "logit_bias": {token: rng.choice([-100, 0, 0, 3, 100]) for token in rng.sample(range(40), 2)},
             "max_tokens": 8,
         }
         try:
