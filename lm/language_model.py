@@ -13,7 +13,7 @@ from ..store.card import StoredModel
 from ..utils.settings import Settings
 from . import attention
 from .architectures import has_plain_attention
-from .chat import Message, Prompt, templated, transcript
+from .chat import Message, Prompt, Variables, has_thinking, templated, transcript
 from .kv_cache import GROWTH
 from .memory import cache_tokens, token_bytes
 from .packing import pack, widen_products
@@ -27,9 +27,14 @@ class LanguageModel(Protocol):
     cache_tokens: int  # most in the KV cache, over all rows
     has_chat_template: bool
 
-    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
+    @property
+    def may_think(self) -> bool: ...
+
+    def encode(self, prompt: Prompt, chat: bool, variables: Variables = None) -> tuple[str, list[int]]:
         """The text that the completion follows, and the tokens that the model reads."""
         ...
+
+    def tokenize(self, text: str) -> list[int]: ...
 
     def begin(self, tokens: Sequence[int]) -> SequenceGroup: ...
 
@@ -83,14 +88,18 @@ class HuggingFaceModel:
         load = load_pretrained if Settings().precision == "full" else load_as_stored
         return HuggingFaceModel(*load(stored, device), stored.card.starts_with_bos)
 
-    def encode(self, prompt: Prompt, chat: bool) -> tuple[str, list[int]]:
+    @property
+    def may_think(self) -> bool:
+        return has_thinking(self.tokenizer)
+
+    def encode(self, prompt: Prompt, chat: bool, variables: Variables = None) -> tuple[str, list[int]]:
         if isinstance(prompt, str) and chat:
             if not self.has_chat_template:
                 raise InvalidRequest("this model has no chat template", "chat")
             prompt = [Message("user", prompt)]
         if not isinstance(prompt, str):
             if self.has_chat_template:
-                text = templated(self.tokenizer, prompt)
+                text = templated(self.tokenizer, prompt, variables)
                 return text, self.tokenize(text) or [self.start]
             prompt = transcript(prompt)
         return prompt, prompt_tokens(prompt, self.tokenizer, self.start, self._starts_with_bos)

@@ -68,12 +68,12 @@ def next_token_function(hmm):
 class TinyModel:
     """A language model given as a function from tokens to logits. It reads prompts longest token first."""
 
-    context, cache_tokens, has_chat_template = None, 65_536, False
+    context, cache_tokens, has_chat_template, may_think = None, 65_536, False, False
 
     def __init__(self, vocabulary, logits_of):
         self.vocabulary, self.logits_of = vocabulary, logits_of
 
-    def encode(self, prompt, chat=False):
+    def encode(self, prompt, chat=False, variables=None):
         prompt = prompt if isinstance(prompt, str) else transcript(prompt)
         rest, tokens, spellings = prompt.encode(), [], self.vocabulary.spellings
         while rest:

@@ -84,7 +84,7 @@ def test_flaws(text, chat, flawed):
 
 def generation(logits_of, **fields):
     model = tiny.generator(["a", " b", " a", "."], logits_of)._model
-    model.lm.has_chat_template, model.lm.encode = True, lambda prompt, chat: ("", [])
+    model.lm.has_chat_template, model.lm.encode = True, lambda *_: ("", [])
     body = {"constraints": include("b"), "chat": True, "seed": 0, "max_tokens": 8} | fields
     return Generation(model, read_request(body))
 
