@@ -18,3 +18,19 @@ export function button(label, action, attributes = {}) {
   node.addEventListener("click", action);
   return node;
 }
+
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** A screen reader reads it out, so the same news is not written twice. */
+export function say(news, id = "status") {
+  if ($(id).textContent !== news) $(id).textContent = news;
+}
+
+// The second click of a double click would land on whichever button the first one moved under the pointer.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });

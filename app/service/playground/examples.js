@@ -1,6 +1,6 @@
-// Each is a body of POST /generate.
+// Each has the fields of POST /generate. In a chat, `prompt` is the first message.
 
-export const EXAMPLES = {
+export const COMPLETIONS = {
   "frisbee, caught, dog": {
     model: "gpt2-commongen",
     decoding: "beam",
@@ -27,5 +27,51 @@ export const EXAMPLES = {
     model: "gpt2-commongen",
     decoding: "beam",
     constraints: { any_of: [{ include: ["cat", "sofa"] }, { include: ["horse", "field"] }] },
+  },
+  "A JSON record": {
+    prompt: 'Ann, 31, lives in Oslo: {"name": "Ann", "age": 31, "city": "Oslo"}\nRaj, 45, lives in Delhi:',
+    constraints: {
+      json_schema: {
+        properties: { name: { type: "string" }, age: { type: "integer" }, city: { type: "string" } },
+        required: ["name", "age", "city"],
+      },
+    },
+  },
+  "A template": {
+    prompt: "The film was",
+    constraints: { sequence: [{ words: { max: 4 } }, ", but ", { sentences: { max: 1 } }] },
+  },
+  "Ten allowed words": {
+    model: "gpt2-commongen",
+    decoding: "beam",
+    constraints: { vocabulary: ["a", "the", "is", "on", "in", "cat", "dog", "bed", "sit", "sleep"], inflect: true },
+  },
+  "Fill a gap": { prompt: "She opened the", suffix: " and read the first page.", constraints: { words: { max: 4 } } },
+};
+
+export const CHATS = {
+  "Shop copy": {
+    prompt: "Describe our merino hiking socks for the online shop.",
+    constraints: { include: ["breathable", "lifetime warranty"], exclude: ["perfect"], words: { max: 35 } },
+  },
+  "A gloomy expert": {
+    system: "You are a zoologist. Answer briefly.",
+    prompt: "Can penguins fly?",
+    constraints: { starts_with: "Sadly,", sentences: { max: 1 } },
+  },
+  "Three tips": {
+    prompt: "How do I prepare for a job interview?",
+    constraints: {
+      sequence: ["research", "practice", "arrive"].flatMap((word, at) => [at ? "\n- " : "- ", { include: [word], words: { max: 8 } }]),
+    },
+  },
+  "Extract JSON": {
+    prompt: "The budget meeting is in room 4 on 14 March 2025, with Ann and Raj. Extract the meeting.",
+    constraints: {
+      json_schema: {
+        properties: { room: { type: "integer" }, date: { type: "string", format: "date" }, people: { type: "array", items: { type: "string" } } },
+        required: ["room", "date", "people"],
+      },
+    },
   },
 };

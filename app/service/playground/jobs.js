@@ -1,26 +1,24 @@
 // Starts training jobs, and keeps a card for each up to date.
 
-import { Refusal, call } from "./api.js";
+import { Refusal, call, json } from "./api.js";
 import { curve } from "./curve.js";
-import { $, button, html } from "./dom.js";
-import { clearError, showError } from "./errors.js";
+import { $, button, html, say } from "./dom.js";
+import { clearError, inWords, showError } from "./errors.js";
+import { remember } from "./memory.js";
 import { listModels } from "./models.js";
-import { number, text } from "./values.js";
+import { pastesRead, spreadPastes } from "./pasting.js";
+import { list, number, text } from "./values.js";
 
+const NEED_DATA = ["finetune", "augment"];
 const cards = new Map(); // by the job's id
-const json = async (...request) => (await call(...request)).json();
 const taken = (id) => !$(id).closest(".field").hidden;
 
 const scores = ({ baseline, augmented } = {}) => (baseline === undefined ? "" : `: ${augmented.toFixed(1)} with the rules, ${baseline.toFixed(1)} without`);
 
-function say(news) {
-  if ($("status").textContent !== news) $("status").textContent = news;
-}
-
 /** Its parts are kept and filled anew, so that the focus stays where it is. */
 class Card {
   constructor({ id, kind, request }) {
-    const cancel = () => call(`training/jobs/${id}`, { method: "DELETE" }).then(refresh, showError);
+    const cancel = () => call(`training/jobs/${id}`, undefined, { method: "DELETE" }).then(refresh, showError);
     this.state = html("p", { class: "state" });
     this.bar = html("progress", { max: 1, "aria-label": `Progress of ${request.name}` });
     this.curves = html("div", { class: "curves" });
@@ -34,7 +32,7 @@ class Card {
   async show(job) {
     const { status, stage, error } = job;
     const where = status === "running" && stage ? `: ${stage.name} ${stage.done}/${stage.total} ${stage.note}` : "";
-    this.state.textContent = error ? `${status}: ${error.param ? `${error.param}: ` : ""}${error.message}` : status + where + scores(job.result?.metrics);
+    this.state.textContent = error ? `${status}: ${inWords(new Refusal(error, job.request))}` : status + where + scores(job.result?.metrics);
     this.state.classList.toggle("error", Boolean(error));
     this.bar.value = job.progress;
     this.cancel.hidden = this.bar.hidden = job.finished !== null;
@@ -58,7 +56,7 @@ async function refresh() {
     await Promise.all(data.map((job) => cards.get(job.id).show(job)));
     say(data.length ? `${data.filter((job) => job.finished === null).length} of ${data.length} unfinished.` : "No jobs yet.");
   } catch (error) {
-    say(error instanceof Refusal ? error.message : "The server cannot be reached.");
+    say(inWords(error));
   }
 }
 
@@ -68,14 +66,17 @@ async function upload(id) {
   body.append("file", $(id).files[0]);
   if (id === "dataset" && text("column")) body.append("column", text("column"));
   try {
-    const stored = await json("training/datasets", { method: "POST", body });
+    const stored = await json("training/datasets", body);
     if (id === "dataset") {
       $("column-taken").textContent = `The texts were read from the column “${stored.column}”.`;
       $("column-taken").hidden = !stored.column;
     }
     return stored.id;
   } catch (error) {
-    throw new Refusal({ message: error.message, param: error.param === "key" ? "key" : id });
+    if (!(error instanceof Refusal) || error.param === "key") throw error;
+    const ofColumn = id === "dataset" && /Choose one with|no column is/.test(error.message);
+    const advice = ofColumn ? ". Give its name here, or its number if there is no header" : "";
+    throw new Refusal({ message: error.message.replace(/\. Choose one with .*/s, advice), param: ofColumn ? "column" : id });
   }
 }
 
@@ -83,12 +84,13 @@ async function start() {
   clearError();
   $("start").disabled = true;
   try {
-    const words = taken("words") ? $("words").value.split("\n").map((line) => line.trim()).filter(Boolean) : [];
-    const request = { name: text("name"), words: words.length ? words : undefined };
+    await pastesRead();
+    if (NEED_DATA.includes($("kind").value) && !$("dataset").files.length) throw new Refusal({ message: "choose a file", param: "dataset" });
+    const request = { name: text("name"), words: taken("words") ? list("words") : undefined };
     for (const id of ["model", "rules"].filter(taken)) request[id] = text(id);
     for (const id of ["steps", "minutes", "seed"]) request[id] = number(id);
     for (const id of ["dataset", "prompts"]) request[id] = await upload(id);
-    await call(`training/${$("kind").value}`, { method: "POST", body: JSON.stringify(request) });
+    await call(`training/${$("kind").value}`, request);
     await refresh();
   } catch (error) {
     showError(error);
@@ -107,6 +109,8 @@ async function watch() {
 
 $("request").addEventListener("submit", (event) => (event.preventDefault(), start()));
 $("kind").addEventListener("change", offerFields);
+spreadPastes("words");
+remember();
 offerFields();
 listModels();
 watch();

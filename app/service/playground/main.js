@@ -1,79 +1,54 @@
-// Runs the form's request with its constraints and without, and shows both.
+// Joins the form to the two modes: continuing a text, and chatting.
 
-import { Refusal, asCurl, generate } from "./api.js";
-import { $, button, html } from "./dom.js";
+import { stop } from "./activity.js";
+import { asCurl } from "./api.js";
+import { completion } from "./completion.js";
+import { conversation } from "./conversation.js";
+import { $, button, say } from "./dom.js";
 import { clearError, showError } from "./errors.js";
-import { EXAMPLES } from "./examples.js";
-import { fillForm, readRequest } from "./form.js";
-import { listModels, offerModel } from "./models.js";
-import { showChances } from "./plot.js";
+import { CHATS, COMPLETIONS } from "./examples.js";
+import { chips, fillForm } from "./form.js";
+import { remember } from "./memory.js";
+import { listModels } from "./models.js";
+import { chooseModel, modelForChat, switchModel, switching } from "./switching.js";
 
-let running;
-const say = (news) => ($("status").textContent = news);
+const chatting = () => $("mode-conversation").checked;
+const mode = () => (chatting() ? conversation : completion);
 
-async function run() {
-  running?.abort();
-  const mine = (running = new AbortController());
-  clearError();
-  $("chances").hidden = $("options").hidden = $("curl").hidden = true;
-  $("stop").hidden = false;
-  for (const id of ["guided", "plain"]) $(id).replaceChildren();
-  say("Writing…");
-  try {
-    const [request, started] = [readRequest(), performance.now()];
-    const guided = write("guided", { ...request, explain: true }, mine.signal).then(([response, matched]) => {
-      if (response.probabilities) showOptions(response.probabilities);
-      else if (response.guidance !== "mask") showChances(response, matched);
-      $("results").scrollIntoView({ block: "nearest" });
-      const seconds = ((performance.now() - started) / 1000).toFixed(1);
-      return `${response.model} wrote ${response.usage.completion_tokens} tokens in ${seconds} s, with ${response.guidance} guidance.`;
-    });
-    const [summary] = await Promise.all([guided, write("plain", { ...request, constraints: undefined }, mine.signal)]);
-    say(`Constraints met. ${summary}`);
-  } catch (error) {
-    if (running !== mine) return;
-    say(mine.signal.aborted ? "Stopped. An unfinished text may not meet the constraints." : "The request failed.");
-    if (!mine.signal.aborted) {
-      for (const id of ["guided", "plain"]) $(id).replaceChildren();
-      showError(error instanceof Refusal ? error : { message: `The server cannot be reached: ${error.message}` });
-    }
-    mine.abort();
-  }
-  if (document.activeElement === $("stop")) $("generate").focus();
-  $("stop").hidden = true;
+async function tryExample(example) {
+  await stop();
+  fillForm(example);
+  await mode().fill(example);
+  switchModel("This example", chatting() ? modelForChat() : example.model);
+  mode().run();
 }
 
-function showOptions(probabilities) {
-  const likeliest = Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, 10);
-  const row = ([option, p]) => html("tr", {}, html("td", {}, option), html("td", {}, `${(100 * p).toFixed(1)}%`));
-  $("probabilities").replaceChildren(...likeliest.map(row));
-  $("options").hidden = false;
+function showMode() {
+  const examples = Object.entries(chatting() ? CHATS : COMPLETIONS);
+  $("examples").replaceChildren(...examples.map(([title, example]) => button(title, () => tryExample(example))));
+  $(chatting() ? "composer" : "request").append($("controls"));
+  $("generate").textContent = mode().action;
+  $("curl").hidden = true;
+  say(mode().invitation);
 }
 
-async function write(id, request, signal) {
-  const [prompt, draft] = [html("span", { class: "prompt" }, request.prompt ?? ""), html("span", { class: "unfinished" })];
-  if (request.chat) prompt.append("\n\n");
-  const suffix = request.suffix ? [html("span", { class: "prompt" }, request.suffix)] : [];
-  $(id).replaceChildren(prompt, draft, ...suffix);
-  const show = (piece) => {
-    if (id === "guided" && !draft.hasChildNodes()) $("results").scrollIntoView({ block: "nearest" });
-    draft.append(piece);
-  };
-  const response = await generate(request, show, signal);
-  signal.throwIfAborted();
-  const { text, matches } = response.choices[0];
-  const characters = [...text]; // matches count code points, where JavaScript counts UTF-16 units
-  const matched = characters.map((_, at) => matches.some(({ start, end }) => start <= at && at < end));
-  const starts = [...matched.keys()].filter((at) => matched[at] !== matched[at - 1]);
-  const runs = starts.map((at, place) => html(matched[at] ? "mark" : "span", {}, characters.slice(at, starts[place + 1]).join("")));
-  $(id).replaceChildren(prompt, ...runs, ...suffix);
-  return [response, matched];
+function suitModel() {
+  if (chatting()) switchModel("The chat", modelForChat());
+  else if ($("chat").checked) switchModel("The instruction", modelForChat());
+  else switchModel("Continuing a text");
+}
+
+async function changeMode() {
+  await stop();
+  if (!$("key").hasAttribute("aria-invalid")) clearError();
+  showMode();
+  suitModel();
 }
 
 async function copy() {
   clearError();
   try {
-    $("curl").textContent = asCurl(readRequest());
+    $("curl").textContent = asCurl(await mode().request());
   } catch (error) {
     return showError(error);
   }
@@ -87,19 +62,21 @@ async function copy() {
   }
 }
 
-for (const [title, request] of Object.entries(EXAMPLES)) {
-  $("examples").append(button(title, () => (fillForm(request), run())));
-}
-$("request").addEventListener("submit", (event) => (event.preventDefault(), run()));
+$("request").addEventListener("submit", (event) => (event.preventDefault(), mode().run()));
 $("request").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.preventDefault(), run();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.preventDefault(), mode().run();
 });
-$("stop").addEventListener("click", () => running.abort());
+for (const id of ["mode-completion", "mode-conversation"]) $(id).addEventListener("change", changeMode);
+addEventListener("input", () => ($("curl").hidden = true)); // it is no longer what would be sent
+$("model").addEventListener("listed", () => chatting() && suitModel());
+$("chat").addEventListener("change", suitModel);
 $("copy").addEventListener("click", copy);
+
+remember({ chips, switching, completion, conversation });
 const asked = new URLSearchParams(location.search).get("model");
 if (asked) {
-  offerModel(asked);
-  $("model").value = asked;
-  $("model").closest("details").open = true;
+  chooseModel(asked);
+  history.replaceState(null, "", location.pathname); // or Back would undo a later choice
 }
+showMode();
 listModels();

@@ -49,4 +49,5 @@ function draw() {
   $("plot").replaceChildren(svg("svg", { width, height: TOP + HEIGHT + LABELS, role: "img", "aria-label": summary }, ...grid, line, ...marks));
 }
 
-addEventListener("resize", draw);
+// It is also drawn when the chat gives way to it, since a hidden plot has no width.
+new ResizeObserver(() => requestAnimationFrame(draw)).observe($("plot"));
