@@ -41,6 +41,9 @@ class Hints(NamedTuple):
     format: bool = False  # it only fixes a format, so the language model decides and needs no lookahead
     tokens: int = 0  # room for a text that it asks for, where the request leaves `max_tokens` out
     outline: "Constraint | None" = None  # of a format that holds keywords: the same without them
+    json: bool = False  # the text is one JSON value
+    holes: tuple["Constraint", ...] = ()  # of a format: the parts that hold for the prose inside it
+    after_holes: tuple[str, ...] = ()  # and the literal texts that end that prose
 
 
 class Longest(NamedTuple):
@@ -184,6 +187,13 @@ def described(constraint: Constraint) -> str:
 def is_prose(constraint: Constraint) -> bool:
     parts = conjuncts(constraint)
     return all(part.hints().prose and all(map(is_prose, part.children())) for part in parts)
+
+
+def prose_parts(hole: Constraint) -> tuple[Constraint, ...]:
+    """What a hole adds to its format's `Hints.holes`."""
+    if is_prose(hole):
+        return conjuncts(hole) or (hole,)
+    return tuple(inner for part in conjuncts(hole) for inner in part.hints().holes)
 
 
 def named(constraint: Constraint, prefix: str = "") -> Iterator[tuple[str, Constraint]]:

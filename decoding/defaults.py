@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from ..constraints.kinds.sequence import prose_holes
 from ..constraints.tree import Constraint, conjuncts
 from .model import Model
 from .request import Mode, Request, settle
@@ -18,7 +17,7 @@ def is_format(constraint: Constraint) -> bool:
     """Whether it only lists the texts or fixes their format, such as JSON, bans apart."""
     parts = [part for part in conjuncts(constraint) if part.role != "ban"]
     return bool(parts) and all(
-        it.hints().format and not it.hints().prose and not prose_holes(it) for it in parts
+        it.hints().format and not it.hints().prose and not it.hints().holes for it in parts
     )
 
 
@@ -31,7 +30,9 @@ def with_defaults(
     model: Model, request: Request, constraint: Constraint, chat: bool, listed: bool
 ) -> Request:
     """`listed` says that the text is one of a constraint's options."""
-    if not listed and not is_format(constraint):
+    # Inside JSON, a base model's beams and draws run into the source code that it has learnt by heart.
+    plain_json = not chat and any(part.hints().json for part in conjuncts(constraint))
+    if not (listed or plain_json or is_format(constraint)):
         defaults = _for_chat(model.defaults) if chat else dict(model.defaults)
         if any(part.json_field.name == "vocabulary" for part in conjuncts(constraint)):
             defaults |= {mode: defaults.get(mode, {}) | _FEW_WORDS for mode in get_args(Mode)}

@@ -156,7 +156,7 @@ def combined(first: Started, second: Started, both: bool) -> Started:
 def negated(started: Started, path: str | None = None) -> Started:
     old, start = started
     if old.partial:
-        raise InvalidRequest("cannot hold a constraint whose automaton takes only some of its texts", path)
+        raise InvalidRequest("cannot hold a json_schema; put `not` inside the schema instead", path)
     table = np.vstack([np.zeros_like(old.table[:1]), old.table + 1])
     dfa, blocks = minimal(old.alphabet, table, np.append(False, ~old.accept), None, old.work)
     return dfa, int(blocks[start + 1])

@@ -62,8 +62,11 @@ class AnyOf(Constraint):
         return replace(self, commits=math.prod(max(2**count - 1, 1) for count in keywords) > _FEW_SUBSETS)
 
     def hints(self) -> Hints:
-        parts = [conjuncts(option) for option in self.branches]
-        return Hints(format=all(own and all(part.hints().format for part in own) for own in parts))
+        hints = [[part.hints() for part in conjuncts(option)] for option in self.branches]
+        return Hints(
+            format=all(own and all(each.format for each in own) for own in hints),
+            json=all(any(each.json for each in own) for own in hints),
+        )
 
     def describe(self) -> str | None:
         options = list(map(described, self.branches))

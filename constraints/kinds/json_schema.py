@@ -16,7 +16,7 @@ from .. import limits
 from ..checker import Completion
 from ..literals import spaced
 from ..parse import Scope, parse
-from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts
+from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, prose_parts
 
 if TYPE_CHECKING:  # `jsonschema` is slow to import, and most requests have no use for it
     from ..schemas.document import Document
@@ -87,7 +87,10 @@ class JsonSchema(Constraint):
         return self.contents
 
     def hints(self) -> Hints:
-        return Hints(prose=False, format=True, tokens=self._tokens, outline=self._outline)
+        holes = tuple(part for content in self.contents for part in prose_parts(content))
+        return Hints(
+            prose=False, format=True, tokens=self._tokens, outline=self._outline, json=True, holes=holes
+        )
 
     @cached_property
     def _tokens(self) -> int:

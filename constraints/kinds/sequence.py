@@ -15,7 +15,7 @@ from ..literals import ample_tokens
 from ..parse import Scope
 from ..splitting import Splitter
 from ..template_wording import worded
-from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, is_prose, rewritten
+from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, is_prose, prose_parts, rewritten
 
 Piece = str | Constraint
 _MEANING = "Literal strings and constraints. The completion is one piece for each, in order."
@@ -126,7 +126,9 @@ class Sequence(Constraint):
             else self.with_children(holes)
         )
         prose, tokens = _is_prose(self.pieces[-1]), ample_tokens(self._literals)
-        return Hints(prose=prose, format=True, tokens=tokens, outline=outline)
+        inner = tuple(part for hole in self.children() for part in prose_parts(hole))
+        after = tuple(piece for piece in self.pieces[1:] if isinstance(piece, str) and piece)
+        return Hints(prose=prose, format=True, tokens=tokens, outline=outline, holes=inner, after_holes=after)
 
     def describe(self) -> str | None:
         holes = [(self.before(i), piece) for i, piece in enumerate(self.pieces) if not isinstance(piece, str)]
@@ -135,12 +137,6 @@ class Sequence(Constraint):
     @property
     def _literals(self) -> str:
         return "".join(piece for piece in self.pieces if isinstance(piece, str))
-
-
-def prose_holes(part: Constraint) -> list[Constraint]:
-    """If it is a sequence: the parts of those of its holes that hold free text."""
-    holes = part.children() if isinstance(part, Sequence) else ()
-    return [inner for hole in holes if _is_prose(hole) for inner in conjuncts(hole) or [hole]]
 
 
 def _leading(pieces: Iterable[Piece]) -> list[str]:

@@ -11,7 +11,6 @@ import numpy as np
 import regex
 
 from ...constraints.checker import is_word
-from ...constraints.kinds.sequence import prose_holes
 from ...constraints.punctuation import ABBREVIATIONS, CLOSERS
 from ...constraints.tree import Constraint, conjuncts, is_prose
 from ...guidance.combining import log_sum
@@ -48,6 +47,11 @@ def unclosed(text: str) -> int:
     return depth
 
 
+def ends_sentence(text: str) -> bool:
+    """Whether it surely does, as "U.S." and "8." may not."""
+    return bool(_STOP.search(text)) and not (_NO_END.search(text) or _UNSURE.search(text))
+
+
 class Room(NamedTuple):
     """In tokens, the next one included."""
 
@@ -68,7 +72,7 @@ class Endings:
         self._spares = request.finish == "sentence" and self._prose and request.max_tokens >= _SHORTEST
         self.planned = self._spares and not request.suffix  # which the text runs on into
         # In a template, a stop may end one hole and not the text.
-        self._template = any(map(prose_holes, conjuncts(constraint)))
+        self._template = any(part.hints().holes for part in conjuncts(constraint))
         self._whole = self._left("", 0)
         self._last_stretch = min(_SENTENCE, self._whole[0] / 2)
 

@@ -16,7 +16,7 @@ _MOST_KEYWORDS = 12  # more than these cannot help touching
 _TASK = r"\b(?:(?:your|this|my|the) answer|(?:words|sentences?|characters) long|uses? the words?|as an AI)\b"
 _ECHOES = rf"""(?i){_TASK}|["“'‘]\L<words>[.,]?["”'’]"""
 # A small model that is told of a keyword opens with it, and then writes about that and not the request.
-_OPENINGS = r"(?i)\A\W*(?:(?:an?|the|title:) )*\L<new>"
+_OPENINGS, _STRING_START = r"(?i:(?:(?:an?|the|title:) )*\L<new>)", r'[:,[] ?"'
 # It also takes up the description's quotation marks, and the <<titles>> of similar tasks in its training.
 _PREAMBLES = r"""(?i)\A(?:["“'<]|here(?:'s| is| are) [^.!?]*:)"""
 _LISTS = r"(?i)\b\L<words>(?=[\s,.;:-]+\L<words>\b)"
@@ -28,16 +28,19 @@ _BREAKS = r"(?<!\n)\n"  # after one, a base model starts afresh with a caption, 
 class Flaws:
     def __init__(self, constraint: Constraint, prompt: str, told: bool, chat: bool) -> None:
         """In a `chat`, the `prompt` is what the user wrote."""
-        literals = [part.hints().literal for part in conjuncts(constraint) if part.role == "keyword"]
+        in_json = [
+            inner for part in conjuncts(constraint) if part.hints().json for inner in part.hints().holes
+        ]
+        literals = [it.hints().literal for it in (*conjuncts(constraint), *in_json) if it.role == "keyword"]
         words = [text for text in literals if text] if len(literals) <= _MOST_KEYWORDS else []
         names = [word[0].upper() + word[1:] for word in words if word[0].islower()]
         new = [word for word in words if word.lower() not in prompt.lower()]
         # A chat model writes titles when asked for them, and a prompt in lines may want more of them.
-        flowing = bool(words) and not chat and "\n" not in prompt
+        flowing = bool(words) and not chat and not in_json and "\n" not in prompt
         wanted = (
             (_ECHO, _ECHOES, told),
-            (_OPENING, _OPENINGS, told),
-            (_ECHO, _PREAMBLES, told),
+            (_OPENING, (_STRING_START if in_json else r"\A\W*") + _OPENINGS, told),
+            (_ECHO, _PREAMBLES, told and not in_json),
             (_LISTED, _LISTS, len(words) > 1),
             (_NAMED, _NAMES, flowing and names),
             (_BREAK, _BREAKS, flowing),
@@ -47,7 +50,9 @@ class Flaws:
             (cost, regex.compile(pattern, ignore_unused=True, **lists)) for cost, pattern, on in wanted if on
         ]
         capitals = [word[0].upper() + word[1:] for word in new]
-        self._openings = ['"', "“", "'", "<<", "Here", "Title", *capitals] if told else []
+        self._openings = (
+            (new if in_json else ['"', "“", "'", "<<", "Here", "Title"]) + capitals if told else []
+        )
         self._before = "" if chat else prompt[-2:]
         # `Endings` closes quotes in the texts whose ending it plans.
         self._set_ending = any(part.role == "ending" for part in conjuncts(constraint))

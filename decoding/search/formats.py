@@ -6,7 +6,6 @@ from ...constraints.tree import Constraint, conjuncts
 from .base import AHEAD
 from .false_starts import false_starts
 from .hypothesis import Hypothesis
-from .json_values import is_json
 from .speller import Speller
 from .token_sets import token_sets
 
@@ -17,7 +16,7 @@ _RAMP = 16  # tokens over which the push to close grows
 class Formats:
     def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
-        self.in_json = is_json(constraint)
+        self.in_json = any(part.hints().json for part in conjuncts(constraint))
         self._speller, self._max_tokens = speller, max_tokens
         self._false_starts = false_starts(constraint, token_sets(speller.vocabulary))
 

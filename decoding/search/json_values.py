@@ -9,21 +9,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...constraints.kinds.combinations import AnyOf
-from ...constraints.kinds.json_schema import JsonSchema
 from ...constraints.tokens.vocabulary import Vocabulary
-from ...constraints.tree import Constraint, conjuncts
 from .hypothesis import Hypothesis
 
 _CLOSED_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"')
 Groups = tuple[np.ndarray, np.ndarray]  # [N] tokens, and [N] the group of each
-
-
-def is_json(constraint: Constraint) -> bool:
-    return any(
-        isinstance(part, JsonSchema) or (isinstance(part, AnyOf) and all(map(is_json, part.children())))
-        for part in conjuncts(constraint)
-    )
 
 
 def restate_ends(hypothesis: Hypothesis, vocabulary: Vocabulary, logits: np.ndarray) -> None:

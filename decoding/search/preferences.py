@@ -25,6 +25,7 @@ from .whole_words import WholeWords
 # little. A short text by one that has not must meet several keywords early, or its topic rules them out.
 _TOLD, _UNTOLD = (0.3, 1.3), (1.0, 1.3)
 _EAGER = {"greedy": (1.3, 1.5), "beam": (1.3, 1.5), "smc": (1.6, 1.7)}
+_IN_HOLE = 1.6  # at a hole's limit. The lookahead for its keywords knows no deadline.
 _SHORT = 96  # tokens
 _SHUNNED = 8.0  # nats
 _REPLY = 120  # tokens by which a reply with no limit is mostly over
@@ -61,9 +62,7 @@ class Preferences:
             told,
             chat is not None,
         )
-        self._shunned = (
-            self.flaws.first_tokens(token_sets(compiled.vocabulary)) if self.endings.planned else []
-        )
+        self._shunned = self.flaws.first_tokens(token_sets(compiled.vocabulary))
         # A `strength` that the request or the model names is followed to the letter.
         calibrates = request.combine == "bayes" and "strength" not in request.model_fields_set
         self.drafts = calibrates and bool(conjuncts(constraint) or self.endings.planned)  # in greedy decoding
@@ -73,6 +72,7 @@ class Preferences:
         untold = _EAGER.get(request.decoding, _UNTOLD) if crowded else _UNTOLD
         first, last = _TOLD if told else untold if self.endings.planned else (1.0, 1.0)
         self._trust = (first, last if self.endings.planned else 1.0) if calibrates else (1.0, 1.0)
+        self._in_holes = calibrates and self._holes.active
 
     def healing_of(self, hypothesis: Hypothesis) -> Healing | None:
         return self.healing if hypothesis.last < 0 else None
@@ -81,11 +81,12 @@ class Preferences:
         """Changes `logits` [V] where the model's own wish is only put another way. Twice is as once."""
         if healing := self.healing_of(hypothesis):
             logits += healing.moved(np.zeros_like(logits), 0, -np.inf)
-        elif self.formats.in_json:
+            return
+        hole = self._holes.at(hypothesis)
+        if self.formats.in_json or (hole and hole.quoted):
             restate_ends(hypothesis, self._vocabulary, logits)
-        else:
-            self._holes.merge_ends(hypothesis, logits)
-            self.endings.merge_ends(hypothesis, logits)
+        self._holes.merge_ends(hypothesis, logits)
+        self.endings.merge_ends(hypothesis, logits)
 
     def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
         """It restates `logits` [B, V] too."""
@@ -96,14 +97,15 @@ class Preferences:
             self.restate(hypothesis, logits[row])
             if bias is None or self.healing_of(hypothesis):
                 continue
-            if not hypothesis.taken:
+            opens = self._holes.opens_string(hypothesis) and self.formats.in_json
+            if opens or (self.endings.planned and not hypothesis.taken):
                 bias[row, self._shunned] -= _SHUNNED
             if self.endings.planned:
                 self.endings.steer(hypothesis, room, logits[row], bias[row])
-            if self._holes.active:
-                self._holes.steer(hypothesis, logits[row], bias[row])
+            if hole := self._holes.at(hypothesis):
+                self._holes.steer(hypothesis, hole, logits[row], bias[row])
             if self._words.active:
-                self._words.penalise(hypothesis, logits[row], bias[row])
+                self._words.penalise(hypothesis, bool(hole), logits[row], bias[row])
             if self._false_ends.active:
                 self._false_ends.penalise(hypothesis, bias[row])
             if self.formats.active:
@@ -112,4 +114,7 @@ class Preferences:
         # In the end it is trusted past Bayes' rule, or each keyword would wait for a better place.
         room, (first, last) = min(rooms), self._trust
         used = max(room.used, min(len(hypotheses[0].taken) / _REPLY, 0.8))
-        return Steering(bias, room.deadline, first + (last - first) * used**2)
+        trust = first + (last - first) * used**2
+        if self._in_holes:
+            trust = max(trust, first + (_IN_HOLE - first) * max(map(self._holes.used, hypotheses)) ** 2)
+        return Steering(bias, room.deadline, trust)

@@ -25,6 +25,7 @@ class TokenSets:
         self.closers = np.flatnonzero(mask(r"""["”)\]][.?!]?\Z"""))
         self.closing_quotes = np.flatnonzero(mask(r"""[.,?!]?["”]"""))
         self.value_closers = np.flatnonzero(mask(r"""[.?!]?["\]}]"""))  # in JSON
+        self.string_closers, self.pauses = np.flatnonzero(mask('"')), np.flatnonzero(mask("[,;:]"))
         self.sentence_starts = np.flatnonzero(mask(r"""\s+\Z|\n| [\p{Lu}\d"“'‘(\[]"""))
         self.spaced = np.flatnonzero(mask(r"\s"))
         self.word_mask, self.capital_mask = mask(r" \p{L}"), mask(r" \p{Lu}")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from ...constraints.kinds.sequence import prose_holes
+from ...constraints.tokens.byte_automaton import State
 from ...guidance.compiled import CompiledConstraint
 from .hypothesis import Hypothesis
 from .token_sets import token_sets
 
 PENALTY = 12.0  # nats. It is finite, so a preference gives way where the constraint leaves no other token.
-_PLAUSIBLE = 6.0  # nats below the likeliest token, within which the model itself may go on inside a word
+PLAUSIBLE = 6.0  # nats below the likeliest token, within which the model itself may go on inside a word
 
 
 class WholeWords:
@@ -16,13 +16,16 @@ class WholeWords:
         self._byte_dfa, self._sets = compiled.byte_dfa, token_sets(compiled.vocabulary)
         sources = [part.source for part in self._byte_dfa.asked]
         self._bans = [index for index, source in enumerate(sources) if source.role == "ban"]
-        sources = [part for source in sources for part in prose_holes(source) or [source]]
-        hints = [source.hints() for source in sources]
-        limited = any(each.length and each.length.max is not None for each in hints)
+        holes = [source.hints().holes for source in sources]
+        self._inner_bans = [index for index, its in enumerate(holes) if any(it.role == "ban" for it in its)]
         # A regex may want any characters together.
-        free = all(each.prose or source.role == "ending" for each, source in zip(hints, sources, strict=True))
-        self.active = bool(self._bans) or (limited and free)
-        self._shuns_joins, self._limited = free, limited
+        self._free = all(source.hints().prose or source.role == "ending" for source in sources) and not any(
+            holes
+        )
+        hints = [part.hints() for source, its in zip(sources, holes, strict=True) for part in its or [source]]
+        limited = any(each.length and each.length.max is not None for each in hints)
+        self.active = bool(self._bans or self._inner_bans) or (limited and (self._free or any(holes)))
+        self._limited = limited
         asked = [form for each in hints for forms in [[each.literal], *each.whole_words] for form in forms]
         self._asked = {word for form in asked for word in form.split()} if self.active else set[str]()
         self._starts = [
@@ -30,18 +33,26 @@ class WholeWords:
         ]
         self._completing: dict[tuple[int, int], np.ndarray] = {}
 
-    def penalise(self, hypothesis: Hypothesis, logits: np.ndarray, bias: np.ndarray) -> None:
+    def penalise(self, hypothesis: Hypothesis, in_hole: bool, logits: np.ndarray, bias: np.ndarray) -> None:
         """Lowers `bias` [V] for tokens that complete a banned word, or that the model would not join on."""
         text, state = hypothesis.text, hypothesis.state.rows[0].position.state
         word = "" if text[-1:].isspace() else "".join(text.split()[-1:])
         rests = [asked[len(word) :].encode() for asked in self._asked if word and asked.startswith(word)]
         spared = self._starts + [token for rest in rests for token in self._sets.prefixes_of(rest)]
         kept, pressed = bias[spared], self._limited
-        for index in self._bans:  # after such a token, only more letters could save the text
+        for index in self._bans + self._inner_bans * in_hole:
             if (key := (index, state.parts[index])) not in self._completing:
-                self._completing[key] = np.flatnonzero(self._byte_dfa.characters_needed(index, state))
+                self._completing[key] = self._banned(index, state)
             bias[self._completing[key]] -= PENALTY
             pressed |= bool(len(self._completing[key]))
-        if word and pressed and self._shuns_joins and not state.pending:
-            bias -= np.float32(PENALTY) * (self._sets.joining_mask & (logits < logits.max() - _PLAUSIBLE))
+        if word and pressed and (self._free or in_hole) and not state.pending:
+            bias -= np.float32(PENALTY) * (self._sets.joining_mask & (logits < logits.max() - PLAUSIBLE))
         bias[spared] = kept
+
+    def _banned(self, index: int, state: State) -> np.ndarray:
+        """The tokens after which only more letters could save the text."""
+        if index in self._bans:
+            return np.flatnonzero(self._byte_dfa.characters_needed(index, state))
+        dfa, targets = self._byte_dfa.parts[index].dfa, self._byte_dfa.targets(index, state)
+        ends, letters = (dfa.table[:, list(map(dfa.alphabet.column, chars))] for chars in (' ."', "qé"))
+        return np.flatnonzero((letters.all(1) & ~ends.any(1))[targets])

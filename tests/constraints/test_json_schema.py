@@ -243,7 +243,7 @@ def test_combinations():
     either = compile_whole(json_schema(STRING) | json_schema(INTEGER), "", "")
     assert [takes(either, text) for text in ('"a"', "1", "[]")] == [True, True, False]
     assert check("a", ~json_schema(INTEGER)).satisfied
-    with pytest.raises(InvalidRequest, match="only some of its texts"):
+    with pytest.raises(InvalidRequest, match="cannot hold a json_schema"):
         compile_whole(~json_schema(INTEGER), "", "")
 
 
