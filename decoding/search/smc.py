@@ -64,7 +64,8 @@ class _Population:
         self.finished += [particle for particle in moved if particle.hypothesis.finish]
         self.running = [particle for particle in moved if not particle.hypothesis.finish]
         if self.running and self.finished and not self._exact:
-            at_best = _log_total(each.log_weight - each.twist for each in self.running)
+            # A twist may be made good, but for the part that its loops cost.
+            at_best = _log_total(it.log_weight - it.twist - loops(it.hypothesis) for it in self.running)
             if at_best < max(each.log_weight for each in self.finished) - _HOPELESS:
                 self.running = []
         self._resample(len(self.running))

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import tiny
-from foreword.constraints import include, regex
+from foreword.constraints import exclude, include, regex
 from foreword.decoding.engine.batch import run_all
 from foreword.decoding.engine.generation import Generation
 from foreword.decoding.request import read_request
@@ -94,3 +94,17 @@ def test_forcing_is_the_log_ratio_of_the_guided_and_the_models_probability():
         assert choice.forcing == pytest.approx(np.log(ratios).sum(), abs=1e-3)
     free = generator.generate("", None, max_tokens=4, n=8, seed=0).choices
     assert [choice.forcing for choice in free] == pytest.approx([0] * 8, abs=1e-4)
+
+
+def test_a_particle_that_loops_does_not_hold_up_the_finished_ones():
+    steps = []
+
+    def logits_of(tokens):  # it ends after "b", and after "a" it repeats that for ever
+        steps.append(len(tokens))
+        wanted = {b"": [b"a", b"b"], b"b": [b"."], b"b.": [b""]}.get(WORDS.spell(tokens), [b"a"])
+        return np.array([30.0 * (spelling in wanted) for spelling in WORDS.spellings])
+
+    generator = tiny.generator(PIECES, logits_of)
+    response = generator.generate("", exclude("c"), decoding="smc", max_tokens=200, seed=1)
+    assert response.choices[0].text == "b."
+    assert 5 < max(steps) < 30
