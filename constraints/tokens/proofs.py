@@ -49,7 +49,7 @@ def refusal(
     least, most = horizon.min_tokens, horizon.max_tokens
     advice = "" if enough is None else f"; max_tokens of {enough} would do"
     if fewest == math.inf or (exact and exact.distance[exact.start] == FAR):
-        return Unsatisfiable("this model's tokens cannot spell any text that meets them", "constraints")
+        return Unsatisfiable("no text meets them, or none that this model's tokens spell", "constraints")
     if exact and _never(exact, horizon):
         if enough is None and exact.distance[exact.start] < least:
             return Unsatisfiable(f"no text that meets the constraints is {least} tokens long", "min_tokens")
