@@ -11,7 +11,7 @@ from ..lm.language_model import LanguageModel
 from ..lm.template import fill, keywords_of
 from .model import Model
 from .request import Request
-from .search.healing import Healing, healing_for
+from .search.healing import Healing, healing_for, last_space_apart
 from .telling import description, told_messages, with_system
 
 
@@ -41,7 +41,8 @@ def prompted(model: Model, request: Request, constraint: Constraint, messages: S
         asked = with_system(model.lm, told_messages(turns, constraint), constraint, most)
         told = description(constraint)
     text, tokens = model.lm.encode(asked, request.chat)
-    read = tokens
+    heals = not (request.chat or messages)
+    read = tokens = last_space_apart(model.lm.vocabulary, tokens) if heals else tokens
     if model.template:
         keywords = [] if request.tell is False else keywords_of(constraint)
         read, told = (
@@ -50,7 +51,7 @@ def prompted(model: Model, request: Request, constraint: Constraint, messages: S
         )
     if chat and told and request.tell is None and len(read) + most > (model.lm.context or math.inf):
         return prompted(model, request.model_copy(update={"tell": False}), constraint, messages)
-    healing = None if request.chat or messages else healing_for(model.lm.vocabulary, tokens)
+    healing = healing_for(model.lm.vocabulary, tokens) if heals else None
     return Prompted(text, tokens, read, told, healing)
 
 

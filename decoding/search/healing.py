@@ -38,6 +38,13 @@ class Healing:
 _healing = lru_cache(maxsize=8)(Healing)
 
 
+def last_space_apart(vocabulary: Vocabulary, prompt: list[int]) -> list[int]:
+    """The last space of an indent belongs to the next word. Healing the whole indent could only deepen it."""
+    last, ids = vocabulary.spell(prompt[-1:]), token_sets(vocabulary).ids
+    splits = len(last) > 1 and last.isspace() and last.endswith(b" ") and last[:-1] in ids and b" " in ids
+    return [*prompt[:-1], ids[last[:-1]], ids[b" "]] if splits else prompt
+
+
 def healing_for(vocabulary: Vocabulary, prompt: list[int]) -> Healing | None:
     """None if the prompt's last token looks whole."""
     if len(prompt) < 2:

@@ -55,4 +55,4 @@ class WholeWords:
             return np.flatnonzero(self._byte_dfa.characters_needed(index, state))
         dfa, targets = self._byte_dfa.parts[index].dfa, self._byte_dfa.targets(index, state)
         ends, letters = (dfa.table[:, list(map(dfa.alphabet.column, chars))] for chars in (' ."', "qé"))
-        return np.flatnonzero((letters.all(1) & ~ends.any(1))[targets])
+        return np.flatnonzero(letters[targets].all(1) & ~ends[targets].any(1))

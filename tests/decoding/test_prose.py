@@ -29,6 +29,11 @@ def test_a_prompt_that_ends_in_a_space_goes_on_as_without_it(gpt2):
     assert bare.split()[:4] == spaced.split()[:4] and not spaced.startswith(" ")
 
 
+@pytest.mark.parametrize("fields", [{"decoding": "greedy"}, {"suffix": "\n    return result\n", "seed": 0}])
+def test_a_prompt_that_ends_in_an_indent_is_not_indented_again(chat, fields):
+    assert text_of(chat, "def add(a, b):\n    ", max_tokens=8, **fields)[0] != " "
+
+
 def test_a_prompt_that_ends_inside_a_word_has_it_finished(gpt2):
     assert text_of(gpt2, "The President of the United Sta", max_tokens=4).startswith("tes")
     assert text_of(gpt2, "The President of the", decoding="greedy", max_tokens=2) == " United States"
