@@ -1,4 +1,4 @@
-"""The E step: expected counts of a sparse HMM's transitions and emissions.
+"""The E step: expected counts of a sparse HMM's transitions and emissions, in torch, on any device.
 
 Every token that the language model might have written at a position is counted there, as if it ended the
 text. The likeliest weigh their probability, and the drawn token stands for the tail when it is not among
@@ -11,207 +11,144 @@ them. What followed the drawn token then corrects which states it is shared betw
 On plain text this is forward-backward. On soft targets it has the same expectation, with far less noise.
 """
 
-import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from ...cpu.jit import jit
 from ..sparse.hmm import SparseHmm
+from .batches import Batch, batches
 from .samples import Samples
 
-_kernel = jit(fastmath=True)
-with np.errstate(invalid="ignore"):
-    _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # numba has no float16
+_BATCH_FLOATS = 1 << 24  # tokens × (K² + soft targets)
+# Positions × soft targets × K². A CPU wants them in its cache, and a GPU wants few launches.
+_CPU_CHUNK, _DEVICE_CHUNK = 1 << 19, 1 << 26
 
 
 class Counts(NamedTuple):
     """Row H of the transitions is the start of a text."""
 
-    moves: np.ndarray  # [2, H + K, H]: into the likeliest tokens, and into the others, which are far noisier
-    emitted: np.ndarray  # [V, K]
+    moves: Tensor  # [2, H + K, H]: into the likeliest tokens, and into the others, which are far noisier
+    emitted: Tensor  # [V, K]
 
     @staticmethod
-    def zeros(states: int, tokens: int, size: int) -> "Counts":
-        return Counts(np.zeros((2, states + size, states), np.float32), np.zeros((tokens, size)))
+    def zeros(states: int, tokens: int, size: int, device: torch.device) -> "Counts":
+        shapes = (2, states + size, states), (tokens, size)
+        return Counts(*(torch.zeros(shape, device=device) for shape in shapes))
 
 
-def expected_counts(hmm: SparseHmm, parts: list[Samples]) -> Counts:
-    moves, counts = _moves(hmm), Counts.zeros(hmm.states, *hmm.emissions.shape)
-    for part in parts:
-        text, model = _text(hmm, part), (hmm.groups, moves, hmm.emissions, hmm.width)
-        alphas, totals = _forward(part.tokens, text[1], *model)
-        # Positions that follow the same group go together, so that its rows of the matrices stay in cache.
-        betas, in_tail = _count_each_token(*text, np.argsort(text[1], kind="stable"), alphas, *model, *counts)
-        _correct(*text[:2], alphas, totals, betas, in_tail, *model, *counts)
-    for array, parameters in zip(counts, (moves, hmm.emissions), strict=True):
-        array *= parameters  # the kernels leave this factor out
+def expected_counts(hmm: SparseHmm, parts: list[Samples], device: torch.device) -> Counts:
+    model, counts = _Model(hmm, device), Counts.zeros(hmm.states, *hmm.emissions.shape, device)
+    # Each batch is summed apart: float32 would lose one position's share of a count of millions.
+    moved, emitted = model.blocks.new_empty(2, *model.blocks.shape), torch.empty_like(counts.emitted)
+    for batch in model.batches(parts):
+        _count(model, batch, moved.zero_(), emitted.zero_())
+        model.by_pair(counts.moves).add_(moved.mul_(model.blocks).unflatten(1, (-1, model.count)))
+        counts.emitted.add_(emitted)
     return counts
 
 
-def log_likelihood(hmm: SparseHmm, parts: list[Samples]) -> float:
+def log_likelihood(hmm: SparseHmm, parts: list[Samples], device: torch.device) -> Tensor:
     """Summed over positions, and estimated from the soft targets where there are any."""
-    model, total = (hmm.groups, _moves(hmm), hmm.emissions, hmm.width), 0.0
-    for part in parts:
-        text = _text(hmm, part)
-        total += _score(*text, _forward(part.tokens, text[1], *model)[0], *model)
+    model, total = _Model(hmm, device), torch.zeros((), device=device)
+    for batch in model.batches(parts):
+        forward = _forward(model, batch)
+        for _, weights, steps in _soft_targets(model, batch, forward):
+            total += (weights * steps.chances.log()).sum()
+        total += (forward.in_tail * forward.steps.chances.log()).sum()
     return total
 
 
-def _moves(hmm: SparseHmm) -> np.ndarray:
-    return np.vstack([hmm.transitions(), np.tile(hmm.initial, (len(hmm.width), 1))])
+class _Steps(NamedTuple):
+    """T tokens at each of N positions."""
+
+    tokens: Tensor  # [N, T]
+    pairs: Tensor  # [N, T]: of the last token's group and this one's, as an index of `_Model.blocks`
+    blocks: Tensor  # [N, T · K, K]: A[k, j], with j first
+    emissions: Tensor  # [N, T, K]: B[j, x]
+    alphas: Tensor  # [N, K]: before the token
+    reached: Tensor  # [N, T, K]: Σ_k α(k) · A[k, j]
+    chances: Tensor  # [N, T]: p(x | x_<t)
+
+    def count(self, factors: Tensor, moved: Tensor, emitted: Tensor) -> None:
+        """`factors` [N, T, K] is c(k, j) / A[k, j]. That factor is left out of `moved` too."""
+        gains = factors.flatten(1)[:, :, None] @ self.alphas[:, None]
+        gains = gains.view(self.pairs.numel(), -1)
+        moved.view(-1, gains.shape[1]).index_add_(0, self.pairs.flatten(), gains)
+        emitted.index_add_(0, self.tokens.flatten(), (factors * self.reached).flatten(0, 1))
 
 
-def _text(hmm: SparseHmm, part: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Tokens, the first state of the group that each follows, and the soft targets."""
-    sources = np.where(part.firsts, hmm.states, np.roll(hmm.groups[part.tokens], 1) * len(hmm.width))
-    return part.tokens, sources.astype(np.int32), part.top_tokens, part.top_probs.view(np.uint16), _HALVES
+class _Model:
+    """A sparse HMM on a device. The start of a text is one more group to come from."""
+
+    def __init__(self, hmm: SparseHmm, device: torch.device) -> None:
+        self.size, self.count, self.device = len(hmm.width), hmm.states // len(hmm.width), device
+        arrays = hmm.groups, hmm.emissions, hmm.transitions(), hmm.initial
+        groups, self.emissions, moves, initial = (torch.as_tensor(array, device=device) for array in arrays)
+        self.groups, moves = groups.long(), torch.cat([moves, initial.float().expand(self.size, -1)])
+        self.blocks = self.by_pair(moves).flatten(0, 1).contiguous()  # [(G + 1) · G, K, K]
+
+    def by_pair(self, moves: Tensor) -> Tensor:
+        """[…, H + K, H] seen as […, from group, to group, to j, from k]."""
+        return moves.unflatten(-1, (-1, self.size)).unflatten(-3, (-1, self.size)).movedim(-3, -1)
+
+    def batches(self, parts: list[Samples]) -> Iterator[Batch]:
+        top = max((part.top_tokens.shape[1] for part in parts), default=0)
+        return batches(parts, _BATCH_FLOATS // (self.size**2 + top), self.device)
+
+    def steps(self, sources: Tensor, tokens: Tensor, alphas: Tensor) -> _Steps:
+        """For `tokens` [N, T] after the groups `sources` [N], in which the states have `alphas` [N, K]."""
+        pairs = sources[:, None] * self.count + _rows(self.groups, tokens)
+        blocks, emissions = _rows(self.blocks, pairs).flatten(1, 2), _rows(self.emissions, tokens)
+        reached = (blocks @ alphas[:, :, None]).view_as(emissions)
+        # On a CPU, a product is several times quicker than a sum over so short an axis.
+        chances = (reached * emissions) @ alphas.new_ones(self.size)
+        return _Steps(tokens, pairs, blocks, emissions, alphas, reached, chances)
 
 
-@_kernel
-def _forward(
-    tokens: np.ndarray,
-    sources: np.ndarray,
-    groups: np.ndarray,
-    moves: np.ndarray,
-    emissions: np.ndarray,
-    width: tuple[int, ...],
-) -> tuple[np.ndarray, np.ndarray]:
-    """α before each token [N + 1, K], and the token's probability [N]."""
-    size = len(width)
-    alphas, totals = np.zeros((len(tokens) + 1, size), np.float32), np.zeros(len(tokens), np.float32)
-    for n, token in enumerate(tokens):
-        if sources[n] == moves.shape[1]:
-            alphas[n] = 0
-            alphas[n, 0] = 1
-        for j in range(size):
-            for k in range(size):
-                alphas[n + 1, j] += alphas[n, k] * moves[sources[n] + k, groups[token] * size + j]
-            alphas[n + 1, j] *= emissions[token, j]
-            totals[n] += alphas[n + 1, j]
-        for j in range(size):
-            alphas[n + 1, j] /= totals[n]
-    return alphas, totals
+def _rows(table: Tensor, indices: Tensor) -> Tensor:
+    return table.index_select(0, indices.flatten()).unflatten(0, indices.shape)
 
 
-@_kernel
-def _count_each_token(
-    tokens: np.ndarray,
-    sources: np.ndarray,
-    top_tokens: np.ndarray,
-    top_probs: np.ndarray,
-    halves: np.ndarray,
-    order: np.ndarray,
-    alphas: np.ndarray,
-    groups: np.ndarray,
-    moves: np.ndarray,
-    emissions: np.ndarray,
-    width: tuple[int, ...],
-    counts: np.ndarray,
-    emitted: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns β's first term [N, K], shifted so that α · β = 1, and whether each token is in the tail."""
-    size, top, source = len(width), top_tokens.shape[1], -1
-    betas, in_tail = np.zeros((len(tokens), size), np.float32), np.ones(len(tokens), np.bool_)
-    reached, chances, totals = np.empty((3, size), np.float32)
-    alpha, emission = np.empty((2, size), np.float32)
-    # The rows of one group, turned so that each pair of groups has its K × K entries together.
-    blocks, gains = (
-        np.empty((moves.shape[1], size), np.float32),
-        np.zeros((2, moves.shape[1], size), np.float32),
-    )
-    flat_blocks, flat_gains = blocks.reshape(-1), gains.reshape(-1)
-    for at, n in enumerate(order):
-        if sources[n] != source:
-            source, gains[:] = sources[n], 0
-            blocks[:] = moves[source : source + size].T
-        alpha[:], totals[:], mass = alphas[n], 0, np.float32(0)
-        for rank in range(top + 1):  # the drawn token comes last
-            token = np.uint32(top_tokens[n, rank] if rank < top else tokens[n])
-            if rank == top and not in_tail[n]:
-                break
-            weight = halves[top_probs[n, rank]] if rank < top else np.float32(1)
-            in_tail[n] &= rank == top or token != tokens[n]
-            # Unsigned indices spare the test for negative ones, and the flat ones a multiplication.
-            corner, total = np.uint32(groups[token] * size * size), np.float32(0)
-            for k in range(size):
-                chances[k] = 0
-            for j in range(size):
-                emission[j], arriving = emissions[token, j], np.float32(0)
-                for k in range(size):
-                    step = flat_blocks[corner + np.uint32(j * size + k)]
-                    chances[k] += step * emission[j]
-                    arriving += step * alpha[k]
-                reached[j] = arriving
-                total += arriving * emission[j]
-            share, mass = weight / total, mass + weight
-            corner = np.uint32(corner + (rank == top) * blocks.size)
-            for j in range(size):
-                totals[j] += share * chances[j]
-                emitted[token, j] += share * reached[j]
-                factor = share * emission[j]
-                for k in range(size):
-                    flat_gains[corner + np.uint32(j * size + k)] += factor * alpha[k]
-        for k in range(size):
-            betas[n, k] = totals[k] + 1 - mass
-        if at + 1 == len(order) or sources[order[at + 1]] != source:
-            for kind in range(2):
-                for k in range(size):
-                    for state in range(len(blocks)):
-                        counts[kind, source + k, state] += gains[kind, state, k]
-    return betas, in_tail
+class _Forward(NamedTuple):
+    sources: Tensor  # [N]: the group that each token follows
+    steps: _Steps  # of the drawn tokens: T = 1
+    in_tail: Tensor  # [N, 1]: 1 if the drawn token is not among the soft targets, else 0
 
 
-@_kernel
-def _correct(
-    tokens: np.ndarray,
-    sources: np.ndarray,
-    alphas: np.ndarray,
-    totals: np.ndarray,
-    betas: np.ndarray,
-    in_tail: np.ndarray,
-    groups: np.ndarray,
-    moves: np.ndarray,
-    emissions: np.ndarray,
-    width: tuple[int, ...],
-    counts: np.ndarray,
-    emitted: np.ndarray,
-) -> None:
-    size = len(width)
-    for n in range(len(tokens) - 2, -1, -1):
-        if sources[n + 1] == moves.shape[1]:  # nothing follows
-            continue
-        token, kind = tokens[n], int(in_tail[n])
-        for k in range(size):
-            for j in range(size):
-                row, column = sources[n] + k, groups[token] * size + j
-                surprise = (betas[n + 1, j] - 1) / totals[n]
-                counts[kind, row, column] += alphas[n, k] * emissions[token, j] * surprise
-                emitted[token, j] += alphas[n, k] * moves[row, column] * surprise
-                betas[n, k] += moves[row, column] * emissions[token, j] * surprise
+def _forward(model: _Model, batch: Batch) -> _Forward:
+    sources = torch.cat([batch.tokens.new_full((batch.sizes[0],), model.count), model.groups[batch.before]])
+    alphas, columns = torch.eye(1, model.size, device=model.device).expand(batch.sizes[0], -1), []
+    for groups, tokens in zip(sources.split(batch.sizes), batch.tokens.split(batch.sizes), strict=True):
+        columns.append(steps := model.steps(groups, tokens[:, None], alphas[: len(tokens)]))
+        alphas = (steps.reached * steps.emissions)[:, 0] / steps.chances
+    in_tail = (batch.top_tokens != batch.tokens[:, None].int()).all(1, keepdim=True).float()
+    return _Forward(sources, _Steps(*map(torch.cat, zip(*columns, strict=True))), in_tail)
 
 
-@_kernel
-def _score(
-    tokens: np.ndarray,
-    sources: np.ndarray,
-    top_tokens: np.ndarray,
-    top_probs: np.ndarray,
-    halves: np.ndarray,
-    alphas: np.ndarray,
-    groups: np.ndarray,
-    moves: np.ndarray,
-    emissions: np.ndarray,
-    width: tuple[int, ...],
-) -> float:
-    size, top, result = len(width), top_tokens.shape[1], 0.0
-    for n, drawn in enumerate(tokens):
-        for rank in range(top + (drawn not in top_tokens[n])):
-            token, total = top_tokens[n, rank] if rank < top else drawn, np.float32(0)
-            for k in range(size):
-                for j in range(size):
-                    total += (
-                        alphas[n, k] * moves[sources[n] + k, groups[token] * size + j] * emissions[token, j]
-                    )
-            result += (halves[top_probs[n, rank]] if rank < top else 1) * math.log(total)
-    return float(result)
+def _soft_targets(model: _Model, batch: Batch, forward: _Forward) -> Iterator[tuple[Tensor, Tensor, _Steps]]:
+    """Positions [n], weights [n, T] and steps. Those after one group go together, to stay in the cache."""
+    if top := batch.top_tokens.shape[1]:
+        floats = _CPU_CHUNK if model.device.type == "cpu" else _DEVICE_CHUNK
+        for at in forward.sources.argsort(stable=True).split(max(floats // top // model.size**2, 1)):
+            tokens, weights = _rows(batch.top_tokens, at).long(), _rows(batch.top_probs, at).float()
+            yield at, weights, model.steps(forward.sources[at], tokens, forward.steps.alphas[at])
+
+
+def _count(model: _Model, batch: Batch, moved: Tensor, emitted: Tensor) -> None:
+    """Adds to `moved` [2, (G + 1) · G, K, K] and `emitted` [V, K]."""
+    _, drawn, in_tail = forward = _forward(model, batch)
+    surprises = (-in_tail).repeat(1, model.size)  # [N, K]: β − 1 before each token
+    for at, weights, steps in _soft_targets(model, batch, forward):
+        factors = steps.emissions * (weights / steps.chances)[:, :, None]
+        steps.count(factors, moved, emitted)
+        surprises[at] += (factors.flatten(1)[:, None] @ steps.blocks)[:, 0] - weights.sum(1, keepdim=True)
+
+    factors, later = drawn.emissions[:, 0] / drawn.chances, surprises[:0]
+    columns = (tensor.split(batch.sizes) for tensor in (factors, drawn.blocks, surprises, in_tail))
+    for factor, blocks, surprise, tail in reversed([*zip(*columns, strict=True)]):
+        factor *= tail + torch.nn.functional.pad(later, (0, 0, 0, len(factor) - len(later)))
+        later = surprise + (factor[:, None] @ blocks)[:, 0]
+    pairs = drawn.pairs + len(model.blocks) * in_tail.long()
+    drawn._replace(pairs=pairs).count(factors[:, None], moved, emitted)

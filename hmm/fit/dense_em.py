@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from ..dense import DenseHmm
+from .batches import batches
 from .recipe import Recipe
 from .samples import Samples
 
-_BATCH_FLOATS = 1 << 26  # texts × length × states
+_BATCH_FLOATS = 1 << 26  # tokens × states
 
 
 class DenseCounts(NamedTuple):
@@ -43,8 +43,9 @@ def expected_counts(hmm: DenseHmm, parts: list[Samples]) -> DenseCounts:
     return counts
 
 
-def log_likelihood(hmm: DenseHmm, parts: list[Samples]) -> float:
-    return sum(torch.cat(_forward(hmm, columns)[1]).log().sum().item() for columns in _batches(hmm, parts))
+def log_likelihood(hmm: DenseHmm, parts: list[Samples]) -> torch.Tensor:
+    totals = (torch.cat(_forward(hmm, columns)[1]).log().sum() for columns in _batches(hmm, parts))
+    return sum(totals, hmm.emissions.new_zeros(()))
 
 
 def maximise(counts: DenseCounts, recipe: Recipe) -> DenseHmm:
@@ -70,10 +71,6 @@ def _forward(hmm: DenseHmm, columns: list[torch.Tensor]) -> tuple[list[torch.Ten
 
 
 def _batches(hmm: DenseHmm, parts: list[Samples]) -> Iterator[list[torch.Tensor]]:
-    """Each position's tokens. The longest texts come first, so those that go on are a prefix: no padding."""
-    for part in parts:
-        starts, order = np.cumsum(part.lengths) - part.lengths, np.argsort(-part.lengths, kind="stable")
-        size = max(_BATCH_FLOATS // hmm.states // int(part.lengths.max(initial=1)), 1)
-        for at in range(0, len(order), size):
-            firsts, lengths = starts[order[at : at + size]], part.lengths[order[at : at + size]]
-            yield [hmm.tensor(part.tokens[firsts[lengths > t] + t]).long() for t in range(lengths[0])]
+    """Each position's tokens."""
+    for batch in batches(parts, _BATCH_FLOATS // hmm.states, hmm.emissions.device):
+        yield [*batch.tokens.split(batch.sizes)]

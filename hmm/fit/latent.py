@@ -28,9 +28,9 @@ def sparse_start(samples: Samples, groups: np.ndarray, size: int, seed: int, rec
             if len(places) >= size:
                 within[places] = _clusters(points[places + 1], size, generator).numpy()
 
-    labels, counts = group_of * size + within, Counts.zeros(states, len(groups), size)
-    np.add.at(counts.moves[1], (np.where(samples.firsts, states, np.roll(labels, 1)), labels), 1)
-    np.add.at(counts.emitted, (samples.tokens, within), 1)
+    labels, counts = group_of * size + within, Counts.zeros(states, len(groups), size, torch.device("cpu"))
+    np.add.at(counts.moves[1].numpy(), (np.where(samples.firsts, states, np.roll(labels, 1)), labels), 1)
+    np.add.at(counts.emitted.numpy(), (samples.tokens, within), 1)
     backoff = rng.random((recipe.rank, states), np.float32) + np.float32(0.5)
     return smoothing.maximise(counts, groups, backoff, recipe)
 

@@ -47,6 +47,12 @@ class Samples:
         chosen = np.arange(len(self.lengths)) % every == 0
         return self._only(chosen), self._only(~chosen)
 
+    def between(self, first: int, last: int) -> "Samples":
+        """The sequences from `first` up to `last`, as a view."""
+        span = slice(self.lengths[:first].sum(), self.lengths[:last].sum())
+        targets = self.top_tokens[span], self.top_probs[span]
+        return Samples(self.tokens[span], self.lengths[first:last], *targets, self.hidden[span])
+
     def _only(self, sequences: np.ndarray) -> "Samples":
         kept = np.repeat(sequences, self.lengths)
         targets = self.top_tokens[kept], self.top_probs[kept]

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from devices import DEVICES, SIMULATED, Simulation
 from foreword.hmm.dense import DenseHmm
-from foreword.hmm.fit import dense_em, em
-from foreword.hmm.fit.counts import expected_counts
+from foreword.hmm.fit import counts, dense_em, em
 from foreword.hmm.fit.groups import group_tokens
 from foreword.hmm.fit.latent import dense_start, sparse_start
 from foreword.hmm.fit.recipe import Recipe
@@ -15,10 +15,6 @@ from foreword.hmm.fit.samples import Samples
 from foreword.hmm.fit.sparsify import sparsify
 
 CPU = torch.device("cpu")
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
 TEXTS = [[1, 4, 2, 6, 1], [3], [0, 5, 5], [2, 2, 6, 0]]
 UNSMOOTHED = Recipe(discount=0, drawn_discount=0, prior=1e-9, shrinkage=1e-9, floor=0)
 
@@ -51,13 +47,81 @@ def sampled(hmm, rows, top, length=8):
     return replace(text, top_tokens=np.int32(likeliest), top_probs=probabilities), distributions
 
 
-def test_forward_backward_equals_enumeration():
+def expected_counts(hmm, parts, device="cpu"):
+    return counts.Counts(
+        *(it.cpu().numpy() for it in counts.expected_counts(hmm, parts, torch.device(device)))
+    )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_forward_backward_equals_enumeration(device):
     hmm, samples = tiny.random_hmm(0, 7), Samples.of_text(TEXTS)
     starts, moves, emitted, chances = zip(*(enumerated(hmm, text) for text in TEXTS), strict=True)
-    counts = expected_counts(hmm, [samples])
-    np.testing.assert_allclose(counts.moves.sum(0)[:7], np.vstack([sum(moves), sum(starts)]), atol=1e-5)
-    np.testing.assert_allclose(counts.emitted, sum(emitted), atol=1e-5)
-    assert em.log_likelihood(hmm, [samples]) == pytest.approx(np.log(chances).sum() / 13, rel=1e-5)
+    found = expected_counts(hmm, [samples], device)
+    np.testing.assert_allclose(found.moves.sum(0)[:7], np.vstack([sum(moves), sum(starts)]), atol=1e-5)
+    np.testing.assert_allclose(found.emitted, sum(emitted), atol=1e-5)
+    likelihood = em.log_likelihood(hmm, [samples], device=torch.device(device))
+    assert likelihood == pytest.approx(np.log(chances).sum() / 13, rel=1e-5)
+
+
+def by_differentiating(hmm, samples):
+    """(moves, emitted, log-likelihood): each count is its parameter times the likelihood's slope in it."""
+    size, total = len(hmm.width), 0
+    rows = np.vstack([hmm.transitions(), np.tile(hmm.initial, (size, 1))])
+    moves, emissions = (
+        torch.tensor(it, dtype=float, requires_grad=True) for it in (np.stack([rows, rows]), hmm.emissions)
+    )
+    for first, drawn, top, weights in zip(
+        samples.firsts, samples.tokens, samples.top_tokens, samples.top_probs, strict=True
+    ):
+        if first:
+            alpha, source = torch.eye(size, dtype=float)[0], hmm.states
+        for token, weight in ({drawn: 1} | dict(zip(top, weights.tolist(), strict=True))).items():
+            block = moves[int(token not in top), source:, hmm.groups[token] * size :][:size, :size]
+            joint = alpha @ block * emissions[token]
+            total += weight * joint.sum().log()
+            if token == drawn:
+                after = joint / joint.sum()
+        alpha, source = after, hmm.groups[drawn] * size
+    total.backward()
+    return *((it * it.grad).detach() for it in (moves, emissions)), total.item()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("size", [1, 3])
+def test_soft_counts_are_the_same_in_batches_of_any_size(device, size, monkeypatch):
+    hmm, (samples, _) = tiny.random_hmm(4, 7, size=size), sampled(tiny.random_hmm(5, 7), 6, top=3)
+    samples = replace(samples, lengths=np.int32([5, 1, 9, 2, 20, 1, 10]))
+    *expected, likelihood = by_differentiating(hmm, samples)
+    for floats in (1, 100, 10_000):
+        for name in ("_BATCH_FLOATS", "_CPU_CHUNK", "_DEVICE_CHUNK"):
+            monkeypatch.setattr(counts, name, floats)
+        parts = [*samples.split(3), Samples.of_text([])]
+        for found, its in zip(expected_counts(hmm, parts, device), expected, strict=True):
+            np.testing.assert_allclose(found, its, atol=1e-5)
+        assert em.log_likelihood(hmm, parts, device=torch.device(device)) == pytest.approx(likelihood / 48)
+
+
+@pytest.mark.parametrize(("kind", "most"), [("sparse", 9), ("dense", 2)])
+def test_a_pass_of_em_stays_on_its_device(kind, most, monkeypatch):
+    monkeypatch.setattr(counts, "_BATCH_FLOATS", 2000)
+    monkeypatch.setattr(dense_em, "_BATCH_FLOATS", 20_000)
+    recipe, transfers = Recipe(rank=2, max_direct=20), []
+
+    def advanced(hmm, samples, device):
+        fitting = em.Fitting(*[DenseHmm.of(hmm, device) if kind == "dense" else hmm] * 2)
+        fitting.advance([samples], [samples], recipe, device=device)
+        return fitting.curve
+
+    for tokens, rows, length in ((30, 4, 8), (60, 30, 20)):
+        hmm = tiny.random_hmm(0, tokens, groups=30, size=4)
+        samples = sampled(hmm, rows, 3, length)[0]
+        with Simulation() as simulation:
+            curve = advanced(hmm, samples, SIMULATED)
+        assert curve == pytest.approx(advanced(hmm, samples, CPU))
+        assert max(simulation.transfers) < hmm.states**2 / 10, "no matrix of transitions"
+        transfers.append(len(simulation.transfers))
+    assert transfers == [most, most]
 
 
 def test_soft_targets_stand_for_the_whole_distribution():
@@ -88,13 +152,15 @@ def test_soft_counts_average_to_those_of_forward_backward(top):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_dense_em_equals_sparse_em(device, monkeypatch):
-    monkeypatch.setattr(dense_em, "_BATCH_FLOATS", 600)  # several batches
+    monkeypatch.setattr(dense_em, "_BATCH_FLOATS", 400)  # several batches
     rng = np.random.default_rng(0)
     parts = [Samples.of_text([rng.integers(7, size=rng.integers(1, 9)).tolist() for _ in range(40)])]
     sparse = tiny.random_hmm(0, 7)
     dense, curve = DenseHmm.of(sparse, torch.device(device)), []
     for _ in range(5):
-        sparse, dense = em.step(sparse, parts, UNSMOOTHED), em.step(dense, parts, UNSMOOTHED)
+        sparse, dense = (
+            em.step(it, parts, UNSMOOTHED, device=torch.device(device)) for it in (sparse, dense)
+        )
         curve.append(em.log_likelihood(dense, parts))
         assert curve[-1] == pytest.approx(em.log_likelihood(sparse, parts), rel=1e-5)
     expected = DenseHmm.of(sparse, CPU)

@@ -133,7 +133,9 @@ class _Run:
                     passes = len(fitting.curve)
                     log.warning("--minutes ended EM after pass %d, before it had converged", passes)
                 return
-            fitting.advance(shard.train, shard.held_out, self.recipe, self.cluster.add_up)
+            fitting.advance(
+                shard.train, shard.held_out, self.recipe, self.cluster.add_up, self.cluster.device
+            )
             if not math.isfinite(likelihood := fitting.curve[-1]):
                 where = f"pass {len(fitting.curve)}: the held-out log-likelihood is {likelihood}"
                 raise InternalError(f"EM diverged at {where}; try another --seed, or fewer --states")
