@@ -5,64 +5,90 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 
 from ..hmm.fit.samples import Samples
 from .language_model import HuggingFaceModel
 from .logits import checked
-from .sequence_group import forward
+from .memory import free_bytes
+from .sampling_rows import rows_of
 
 TOP = 128  # next-token probabilities kept at each position
 _FEATURES, _COMMON = 64, 8_192  # of a hidden state; the tokens whose embeddings choose them
+_MOST_ROWS, _BYTES_A_LOGIT = 4_096, 32  # logits and their float32 copies take up to half of the latter
 
 
 class Sampler:
-    def __init__(self, lm: HuggingFaceModel, top: int = TOP) -> None:
-        self.lm, self.top = lm, min(top, len(lm.vocabulary))
+    """It records the `top` likeliest tokens at each position. A `top_k` of 0 draws from all."""
+
+    def __init__(self, lm: HuggingFaceModel, top: int = TOP, temperature: float = 1, top_k: int = 0) -> None:
+        self.lm, self.temperature = lm, temperature
+        self.top, self.top_k = (min(count, len(lm.vocabulary)) for count in (top, top_k))
         # A hidden state is kept along the axes on which it moves the logits most. Low ids are common tokens.
         embeddings = lm.embeddings[:_COMMON].float().cpu()
         centred = embeddings - embeddings.mean(0)
         axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -_FEATURES:]
         self._axes = (axes * axes.sum(0).sign()).float().to(lm.network.device)
 
+    def most_rows(self, length: int) -> int:
+        """That the device should draw at once, with `length` tokens each. A CPU gains nothing from many."""
+        if (device := self._axes.device).type == "cpu":
+            return 1
+        logits = free_bytes(device) // (_BYTES_A_LOGIT * len(self.lm.vocabulary))
+        return min(self.lm.cache_tokens // length, logits, _MOST_ROWS)
+
     @torch.inference_mode()
     def draw(
-        self, prompts: Sequence[list[int]], each: int, length: int, seed: int, deadline: float = math.inf
+        self,
+        prompts: Sequence[list[int]],
+        each: int,
+        length: int,
+        seed: int | Sequence[int],
+        deadline: float = math.inf,
     ) -> Samples:
-        """`each` texts after each prompt, at temperature 1, up to and including an end token or cut short."""
-        rng, rows = torch.Generator().manual_seed(seed), len(prompts) * each
-        tokens, hidden = torch.full((rows, length), -1), torch.zeros(rows, length, self._axes.shape[1])
-        top_tokens, top_probs = torch.zeros(rows, length, self.top).int(), torch.zeros(rows, length, self.top)
-        running, parents = torch.arange(rows), torch.arange(rows) // each  # texts, and their rows of logits
-        ends = torch.tensor(self.lm.vocabulary.end_tokens)
-        with self._features() as features:
-            groups = {at: self.lm.begin(prompt) for at, prompt in enumerate(prompts)}
+        """`each` texts after each prompt, up to and including an end token or cut short.
+
+        Several seeds divide the prompts evenly, and each part is as if it had been drawn by itself.
+        A step reads only its tokens back from the device.
+        """
+        rngs = [torch.Generator().manual_seed(it) for it in ([seed] if isinstance(seed, int) else seed)]
+        count, device = len(prompts) * each, self._axes.device
+        tokens, ends = torch.full((count, length), -1), torch.tensor(self.lm.vocabulary.end_tokens)
+        widths = (self.top, torch.int32), (self.top, torch.half), (self._axes.shape[1], torch.half)
+        records = [torch.zeros(count, length, width, dtype=kind, device=device) for width, kind in widths]
+        running, parents = torch.arange(count), torch.arange(count) // each  # texts, and their rows of logits
+        with self._features() as features, rows_of(self.lm, prompts) as rows:
             for step in range(length):
-                forward(groups.values())
-                logits = torch.cat([torch.from_numpy(checked(group.logits)) for group in groups.values()])
-                probs = logits.to(self._axes.device).softmax(-1)
+                logits, there = rows.logits, torch.stack([running, parents]).to(device)
+                probs = self._probabilities(logits)
                 likeliest = probs.topk(self.top)
-                drawn = _pick(probs if step else probs[parents], torch.rand(len(running), 1, generator=rng))
-                tokens[running, step], hidden[running, step] = drawn, torch.cat(features).cpu()[parents]
-                top_tokens[running, step] = likeliest.indices.int().cpu()[parents]
-                top_probs[running, step] = likeliest.values.cpu()[parents]
+                new = likeliest.indices, likeliest.values, torch.cat(features)
+                for record, values in zip(records, new, strict=True):
+                    record[there[0], step] = values[there[1]].to(record.dtype)
                 features.clear()
 
-                going, first = ~torch.isin(drawn, ends), 0
+                shares = torch.bincount(running * len(rngs) // count).tolist()
+                uniform = torch.cat(
+                    [torch.rand(n, generator=it) for n, it in zip(shares, rngs, strict=False)]
+                )
+                picked = _pick(probs if step else probs[there[1]], uniform.to(device))
+                drawn, peaks = torch.stack([picked.float(), logits.amax(1).float()[there[1]]]).cpu()
+                checked(peaks[:, None].numpy())
+                tokens[running, step] = drawn = drawn.long()
+                going = ~torch.isin(drawn, ends)
                 if not going.any() or step + 1 == length or (step and time.monotonic() > deadline):
                     break
-                for at, group in list(groups.items()):
-                    its, count = going & (running // each == at), len(group.logits)
-                    if its.any():
-                        group.advance((parents[its] - first).tolist(), drawn[its].tolist())
-                    else:
-                        del groups[at]
-                    first += count
+                rows.advance(parents[going], drawn[going])
                 running, parents = running[going], torch.arange(int(going.sum()))
         kept = tokens >= 0
-        whole, half = (tokens[kept], kept.sum(1), top_tokens[kept]), (top_probs[kept], hidden[kept])
-        return Samples(*(t.numpy().astype(np.int32) for t in whole), *(t.half().numpy() for t in half))
+        whole = tokens[kept].int(), kept.sum(1).int(), *(record.cpu()[kept] for record in records)
+        return Samples(*(tensor.numpy() for tensor in whole))
+
+    def _probabilities(self, logits: torch.Tensor) -> torch.Tensor:
+        logits = logits.float() if self.temperature == 1 else logits.float() / self.temperature
+        if self.top_k:
+            logits = logits.masked_fill(logits < logits.topk(self.top_k).values[:, -1:], -torch.inf)
+        return logits.softmax(-1)
 
     @contextmanager
     def _features(self) -> Iterator[list[torch.Tensor]]:
@@ -70,7 +96,8 @@ class Sampler:
         collected: list[torch.Tensor] = []
 
         def collect(module: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
-            hidden = inputs[0][0] if self.lm.shares_passes else inputs[0][:, -1]
+            end_to_end = self.lm.shares_passes and self._axes.device.type == "cpu"
+            hidden = inputs[0][0] if end_to_end else inputs[0][:, -1]
             collected.append(hidden.float() @ self._axes)
 
         with self.lm.output_layer.register_forward_pre_hook(collect):
@@ -80,4 +107,4 @@ class Sampler:
 def _pick(probs: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
     """Inverting the cumulative sum is several times faster than torch.multinomial on a CPU."""
     cumulative = probs.cumsum(-1)
-    return torch.searchsorted(cumulative, uniform.to(probs.device) * cumulative[:, -1:])[:, 0].cpu()
+    return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:])[:, 0]

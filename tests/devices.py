@@ -5,10 +5,8 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))
+DEVICES = ["cpu", CUDA]
 SIMULATED, _CPU = torch.device("xpu", 0), torch.device("cpu")
 _READS = {"item", "tolist", "equal", "__bool__", "__int__", "__float__", "__index__", "__contains__"}
 _SIZED_BY_VALUES = {"nonzero", "argwhere", "masked_select", "unique", "bincount"}
@@ -43,12 +41,12 @@ class Simulation(TorchFunctionMode):
             return self._moved(
                 args[0], *torch._C._nn._parse_to(*args[1:] or [_CPU] * (name == "cpu"), **kwargs)
             )
-        if kwargs.get("device") == SIMULATED:
+        if str(kwargs.get("device")) == str(SIMULATED):
             if "generator" in kwargs:
                 raise RuntimeError(f"{name} was given the host's generator")
             return _placed(func(*args, **kwargs | {"device": _CPU}).clone())
         tensors = [it for it in tree_leaves((args, kwargs)) if isinstance(it, torch.Tensor)]
-        if not any(map(_there, tensors)):
+        if not any(map(_there, tensors)) or name == "_has_compatible_shallow_copy_type":
             return func(*args, **kwargs)
         indexing = name in ("__getitem__", "__setitem__")
         operands = (

@@ -39,7 +39,7 @@ class Counts(NamedTuple):
 
 
 def expected_counts(hmm: SparseHmm, parts: list[Samples], device: torch.device) -> Counts:
-    model, counts = _Model(hmm, device), Counts.zeros(hmm.states, *hmm.emissions.shape, device)
+    model, counts = _Model(hmm, device), Counts.zeros(hmm.states, len(hmm.groups), len(hmm.width), device)
     # Each batch is summed apart: float32 would lose one position's share of a count of millions.
     moved, emitted = model.blocks.new_empty(2, *model.blocks.shape), torch.empty_like(counts.emitted)
     for batch in model.batches(parts):
@@ -71,10 +71,9 @@ class _Steps(NamedTuple):
     reached: Tensor  # [N, T, K]: Σ_k α(k) · A[k, j]
     chances: Tensor  # [N, T]: p(x | x_<t)
 
-    def count(self, factors: Tensor, moved: Tensor, emitted: Tensor) -> None:
+    def add_counts(self, factors: Tensor, moved: Tensor, emitted: Tensor) -> None:
         """`factors` [N, T, K] is c(k, j) / A[k, j]. That factor is left out of `moved` too."""
-        gains = factors.flatten(1)[:, :, None] @ self.alphas[:, None]
-        gains = gains.view(self.pairs.numel(), -1)
+        gains = (factors.flatten(1)[:, :, None] * self.alphas[:, None]).view(self.pairs.numel(), -1)
         moved.view(-1, gains.shape[1]).index_add_(0, self.pairs.flatten(), gains)
         emitted.index_add_(0, self.tokens.flatten(), (factors * self.reached).flatten(0, 1))
 
@@ -101,8 +100,8 @@ class _Model:
         """For `tokens` [N, T] after the groups `sources` [N], in which the states have `alphas` [N, K]."""
         pairs = sources[:, None] * self.count + _rows(self.groups, tokens)
         blocks, emissions = _rows(self.blocks, pairs).flatten(1, 2), _rows(self.emissions, tokens)
-        reached = (blocks @ alphas[:, :, None]).view_as(emissions)
-        # On a CPU, a product is several times quicker than a sum over so short an axis.
+        # On a CPU, these products are several times quicker than their transposes, or sums over K.
+        reached = (alphas[:, None] @ blocks.mT).view_as(emissions)
         chances = (reached * emissions) @ alphas.new_ones(self.size)
         return _Steps(tokens, pairs, blocks, emissions, alphas, reached, chances)
 
@@ -142,7 +141,7 @@ def _count(model: _Model, batch: Batch, moved: Tensor, emitted: Tensor) -> None:
     surprises = (-in_tail).repeat(1, model.size)  # [N, K]: β − 1 before each token
     for at, weights, steps in _soft_targets(model, batch, forward):
         factors = steps.emissions * (weights / steps.chances)[:, :, None]
-        steps.count(factors, moved, emitted)
+        steps.add_counts(factors, moved, emitted)
         surprises[at] += (factors.flatten(1)[:, None] @ steps.blocks)[:, 0] - weights.sum(1, keepdim=True)
 
     factors, later = drawn.emissions[:, 0] / drawn.chances, surprises[:0]
@@ -151,4 +150,4 @@ def _count(model: _Model, batch: Batch, moved: Tensor, emitted: Tensor) -> None:
         factor *= tail + torch.nn.functional.pad(later, (0, 0, 0, len(factor) - len(later)))
         later = surprise + (factor[:, None] @ blocks)[:, 0]
     pairs = drawn.pairs + len(model.blocks) * in_tail.long()
-    drawn._replace(pairs=pairs).count(factors[:, None], moved, emitted)
+    drawn._replace(pairs=pairs).add_counts(factors[:, None], moved, emitted)

@@ -6,6 +6,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from devices import SIMULATED, Simulation
 from foreword.decoding import Generator
 from foreword.hmm.io.header import read_header
 from foreword.lm.sampler import Sampler
@@ -78,12 +79,13 @@ def test_a_run_resumes_after_kill_9_to_the_same_hmm(distill, home, tiny_folder, 
 
 def test_a_damaged_batch_or_checkpoint_is_made_again(distill, home, monkeypatch):
     monkeypatch.setattr(checkpoint.Checkpoint, "remove", lambda self: None)
-    first, draws, draw = distill("one", "--states", 16, "--tokens", 9_000), [], Sampler.draw
+    flags = ["--states", 16, "--tokens", 9_000, "--passes", 3]
+    first, draws, draw = distill("one", *flags), [], Sampler.draw
     store.remove("one")
     for path in (sorted(home.glob("samples/*/*"))[1], *home.glob("checkpoints/*/*")):
         path.write_bytes(path.read_bytes()[:1000])
     monkeypatch.setattr(Sampler, "draw", lambda *arguments: draws.append(1) or draw(*arguments))
-    assert distill("one", "--states", 16, "--tokens", 9_000) == first and len(draws) == 1
+    assert distill("one", *flags) == first and len(draws) == 1
 
 
 def test_a_time_budget_ends_sampling_and_em(distill, monkeypatch):
@@ -95,7 +97,7 @@ def test_a_time_budget_ends_sampling_and_em(distill, monkeypatch):
 
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(Sampler, "draw", slow_draw)
-    made = distill("quick", "--states", 16, "--minutes", 1)
+    made = distill("quick", "--states", 16, "--minutes", 1, "--passes", 3)
     assert clock[0] == 60 and made["data"]["tokens"] > 128 and made["metrics"]["passes"] >= 1
     assert distill("late", "--states", 16, "--minutes", 0.01, "--seed", 1)["metrics"]["passes"] == 1
 
@@ -115,9 +117,22 @@ def test_a_corpus_and_prompts_shape_the_hmm(distill, tmp_path):
     assert "held-out log-likelihood" in store.find("asked").part("likelihood.svg").read_text()
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_distilling_on_a_device_equals_the_cpu(distill, monkeypatch, kind):
+    """Both fit the samples that the device drew. test_sampling.py compares those."""
+    monkeypatch.setenv("FOREWORD_CACHE_TOKENS", "100")
+    monkeypatch.setattr("foreword.training.distill.sample_cache.LENGTH", 12)
+    flags = [*KINDS[kind], "--tokens", 1, "--passes", 3]
+    with Simulation():
+        there = distill("there", *flags, "--device", SIMULATED)
+    assert there["device"] == SIMULATED.type
+    assert there["curve"] == pytest.approx(distill("here", *flags)["curve"], abs=2e-4)
+    assert_same_hmm("there", "here")
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("kind", KINDS)
-def test_distilling_on_a_gpu(distill, kind):
+def test_distilling_on_cuda(distill, kind):
     assert distill("gpu", *KINDS[kind], "--tokens", 9_000, "--device", "cuda")["device"] != "cpu"
     assert read_header(store.find("gpu").part(store.HMM))["kind"] == kind
     assert Generator.load("gpu", device="cuda").generate("A", {"include": ["dog"]}).choices[0].matches

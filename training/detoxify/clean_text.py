@@ -36,7 +36,8 @@ def own_rows(
     progress: Progress,
 ) -> list[Row]:
     """Of `count` samples with no prompt, or twice as many with a scorer. `distill` draws the same ones."""
-    cache, batches = SampleCache(Sampler(lm), [[lm.start]], seed), -(-count * (2 if scorer else 1) // ROWS)
+    cache = SampleCache(Sampler(lm), [[lm.start]], seed, cluster.size)
+    batches = -(-count * (2 if scorer else 1) // ROWS)
     mine: dict[int, list[list[int]]] = {}
     for number in range(cluster.rank, batches, cluster.size):
         progress("sampling", number * ROWS, batches * ROWS, "texts")

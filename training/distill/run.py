@@ -57,7 +57,7 @@ class _Run:
             raise InvalidRequest(f"can be at most {most} for this vocabulary", "states")
         prompts = encode_prompts(lines, flags.chat, lm, template_of(self.parent, lm))
         # Dense EM reads the drawn tokens alone, and on a GPU there are too many to keep more of them.
-        self.cache = SampleCache(Sampler(lm, 0 if flags.dense else TOP), prompts, flags.seed)
+        self.cache = SampleCache(Sampler(lm, 0 if flags.dense else TOP), prompts, flags.seed, cluster.size)
         self.checkpoint = Checkpoint(flags.name, [settings_of(flags), self.data, lm.digest])
         self.saved = cluster.agree(self.checkpoint.load() if cluster.leads else {})
         self.began = began - self.saved.get("seconds", 0)  # a resumed run has only the rest of its budget
