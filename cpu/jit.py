@@ -14,6 +14,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, event
+from numba.core.runtime.nrt import rtsys
 
 from ..utils.settings import home
 from .compiling import compiling
@@ -81,8 +82,9 @@ class _Cache(caching.FunctionCache):
         _locator_classes: Any = (_Locator,)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)  # numba would also import all that only compiling needs
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except OSError:
             return None
 

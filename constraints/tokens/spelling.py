@@ -28,7 +28,7 @@ def end_tokens(network: Any, tokenizer: Any) -> list[int]:
 def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
     """As large as the network's output, which may be padded past the tokenizer's last token."""
     backend = getattr(tokenizer, "backend_tokenizer", None)
-    decoder = json.loads(backend.to_str()).get("decoder") if backend else None
+    decoder = json.loads(backend.decoder.__getstate__()) if backend and backend.decoder else None
     steps = (decoder.get("decoders") or [decoder]) if decoder else []
     kinds = {step["type"] for step in steps}
     if not kinds & {"ByteLevel", "Metaspace", "Replace", "ByteFallback", "Fuse"}:
@@ -37,6 +37,7 @@ def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
         raise InvalidRequest(message, "model")
 
     byte_of = {char: byte for byte, char in bytes_to_unicode().items()}
+    byte_chars = set(byte_of)
     added = tokenizer.added_tokens_decoder
     special = {*tokenizer.all_special_ids, *(token for token, entry in added.items() if entry.special)}
     spellings = [b""] * network.get_output_embeddings().weight.shape[0]
@@ -49,8 +50,8 @@ def vocabulary_of(network: Any, tokenizer: Any) -> Vocabulary:
             continue
         elif "ByteLevel" not in kinds:
             spellings[token] = piece.replace("▁", " ").encode()
-        elif all(char in byte_of for char in piece):
-            spellings[token] = bytes(byte_of[char] for char in piece)
+        elif byte_chars.issuperset(piece):
+            spellings[token] = bytes(map(byte_of.__getitem__, piece))
         else:
             spellings[token] = piece.encode()
     vocabulary = Vocabulary(spellings, end_tokens(network, tokenizer), tokenizer.name_or_path)

@@ -39,5 +39,9 @@ class SparseParameters:
     @cached_property
     def blocks(self) -> np.ndarray:
         """[to group, from group, to k, from k]: the transitions, in the order that the kernels read them."""
-        shape = len(self.initial) // len(self.width), len(self.width)
-        return np.ascontiguousarray(self.transitions().reshape(*shape, *shape).transpose(2, 0, 3, 1))
+        groups, size = len(self.initial) // len(self.width), len(self.width)
+        into = self.backoff_to.T @ self.backoff_from.T  # [to, from]
+        entries = self.direct.tocoo()
+        into[entries.col, entries.row] += entries.data
+        runs = into.view(f"V{into.itemsize * size}").reshape(groups, size, groups)  # K numbers move as one
+        return np.ascontiguousarray(runs.swapaxes(1, 2)).view(into.dtype).reshape(groups, groups, size, size)
