@@ -18,11 +18,11 @@ from ...decoding.loading import load_model
 from ...errors import InvalidRequest
 from ...hmm.dense import AnyHmm, DenseHmm
 from ...lm.language_model import HuggingFaceModel
-from ...lm.pretrained import choose_device, load_pretrained
+from ...lm.pretrained import choose_device, load_pretrained, source_of
 from ...store import store
 from ...utils.progress import Progress
 from ..schemas.baseline import INSTALL
-from . import requests, serving, sides, stall, step, structured
+from . import requests, serving, sides, stall, start, step, structured
 from .targets import targets
 from .work import Keywords, Report, request
 
@@ -70,7 +70,7 @@ def run(
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
         "stall": lambda report: stall.measure(flags, keywords, lm.context, rounds, report),
         "memory": lambda report: serving.memory(flags, keywords, server_requests, report),
-        "start": lambda report: serving.cold_start(flags, rounds, report),
+        "start": lambda report: start.measure(flags, source_of(stored), str(device), rounds, report),
     }
     figures = {
         part: measure(lambda done, total, part=part: progress(part, done, total, ""))

@@ -1,4 +1,4 @@
-"""Measures real processes: a server's throughput and memory, and how long a command takes to start."""
+"""Measures a real server's throughput and memory."""
 
 import itertools
 import json
@@ -103,18 +103,3 @@ def memory(flags: list[str], keywords: Keywords, requests: int, report: Report) 
         "tenths_mb": [round(max(tenth) / 1e6) for tenth in tenths if tenth],
         "final_mb": round(readings[-1] / 1e6),
     }
-
-
-def cold_start(flags: list[str], rounds: int, report: Report) -> dict[str, Any]:
-    """Seconds for `foreword generate` in a new process: at first, with kernels to compile, and later."""
-    command = [*_COMMAND, "generate", "-i", "dog", "-i", "catch", "-i", "park", "--inflect", *flags]
-    with tempfile.TemporaryDirectory() as kernels:
-        seconds = []
-        for _ in counted(range(rounds + 1), report):
-            started = time.perf_counter()
-            done = subprocess.run(command, capture_output=True, env=os.environ | {"NUMBA_CACHE_DIR": kernels})
-            seconds.append(time.perf_counter() - started)
-            if done.returncode:
-                said = done.stderr.decode(errors="replace")[-300:]
-                raise InternalError(f"foreword generate failed: {said}")
-    return {"first_s": summary(seconds[:1]), "later_s": summary(seconds[1:])}

@@ -76,6 +76,11 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
             f"`foreword generate` in a new process: {_cell(start['later_s'])} s, "
             f"and {_cell(start['first_s'])} s the first time, when it compiles its kernels."
         )
+    if start and "token_s" in start:  # older reports lack it
+        yield (
+            f"Its first token comes after {_cell(start['token_s'])} s, "
+            f"and that of a bare transformers program after {_cell(start['bare_token_s'])} s."
+        )
 
 
 def _target(target: dict[str, Any]) -> list[object]:

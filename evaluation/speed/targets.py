@@ -44,6 +44,9 @@ def _measured(figures: dict[str, Any]) -> Iterator[dict[str, Any]]:
         peak, growth = summary([max(tenths) / 1e3]), summary([max(tenths[half:]) / max(tenths[:half])])
         yield _at_most(1.5, f"Server's peak over {memory['requests']:,} requests, GB", peak)
         yield _at_most(_FLAT, "The same, second half ÷ first", growth)
+    if start := figures.get("start"):
+        yield _at_most(1.1, "A one-token command ÷ bare transformers, until its token", start["token_ratio"])
+        yield _at_most(1.1, "The same, until its process ends", start["exit_ratio"])
     if step := figures.get("step"):
         yield _at_most(1e-3, "Mean KL from the float32 network", summary([step["kl"]]))
 
