@@ -1,20 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# pip, or uv, which is far quicker but does not read pip's settings.
+INSTALLER = pip
+pip := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
+uv := $(pip) --constraint requirements.lock uv && $(BIN)/uv pip install --python $(VENV)
 
-# pip makes no bytecode here, so the first import must be free to.
+# The install makes no bytecode here, so the first import must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve test load lint lock
+.PHONY: install serve test floors load lint lock
 
 install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Foreword needs Python 3.11 or later; set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --disable-pip-version-check --no-compile --constraint requirements.lock --editable '.[dev]'
-	@# The kernels that a plain install left here would hide the editable one.
-	rm -rf $(VENV)/lib/python*/site-packages/foreword
+	$($(INSTALLER)) --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 serve: install
@@ -22,6 +24,17 @@ serve: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The tests again, with each dependency at the oldest version that pyproject.toml allows. Those left out need
+# tools that want newer versions.
+FLOORS ?= $(VENV)/floors
+floors:
+	$(PYTHON) -m venv $(FLOORS)
+	grep -oE '"[^" ]+>=[0-9.]+' pyproject.toml | sed -E '/^"setuptools/d; s/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/python -m pip install --disable-pip-version-check --no-compile --constraint $(FLOORS)/floors.txt \
+		--editable '.[train,eval,bench,ray,redis]' gguf httpx hypothesis openai pytest pytest-xdist
+	$(FLOORS)/bin/pytest --numprocesses 2 --dist loadfile -k 'not schemathesis' \
+		$(addprefix --ignore tests/app/,test_docker.py service/test_playground.py) $(ARGS)
 
 # Five minutes of 64 clients against one server. It wants a quiet machine.
 load: install
@@ -34,4 +47,4 @@ lint: install
 
 # Pins what is installed, without local suffixes such as +cpu.
 lock: install
-	$(BIN)/python -m pip list --format freeze --exclude foreword --exclude pip | sed 's/+.*//' > requirements.lock
+	$(BIN)/python -m pip list --format freeze --exclude foreword --exclude pip --exclude llama_cpp_python | sed 's/+.*//' > requirements.lock

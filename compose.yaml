@@ -7,6 +7,7 @@ services:
     environment:
       FOREWORD_API_KEY: ${FOREWORD_API_KEY:?set it to the key that clients will send}
       FOREWORD_MODEL: ${FOREWORD_MODEL:-gpt2}
+      HF_TOKEN:  # for gated models; passed on only if it is set
     ports:
       - ${FOREWORD_PUBLISH:-127.0.0.1:8000}:8000
     volumes:

@@ -10,10 +10,13 @@ import sys
 from pathlib import Path
 
 import servers
+import yaml
+from foreword.cpu.jit import kernel_folder
 
 ROOT = Path(__file__).parents[2]
 PASSED_ON = (
     "PIP_",
+    "UV_",
     "HF_HUB_",
     "HF_ENDPOINT",
     "SSL_",
@@ -32,6 +35,16 @@ def test_hadolint_passes():
     subprocess.run([Path(sys.executable).with_name("hadolint"), ROOT / "Dockerfile"], check=True)
 
 
+def test_compose_passes_the_token_and_the_gpus():
+    plain, gpu = (
+        yaml.safe_load((ROOT / name).read_text())["services"]["foreword"]
+        for name in ("compose.yaml", "compose.gpu.yaml")
+    )
+    assert plain["environment"]["HF_TOKEN"] is None  # the shell's or that of .env, and else unset
+    [device] = gpu["deploy"]["resources"]["reservations"]["devices"]
+    assert (gpu["build"]["args"]["DEVICE"], device["capabilities"]) == ("cuda", ["gpu"])
+
+
 def copy_context(target):
     patterns = (ROOT / ".dockerignore").read_text().split()
     ignored = {path for pattern in patterns for path in ROOT.glob(pattern) if not pattern.startswith("**")}
@@ -46,13 +59,15 @@ def copy_context(target):
 def build(root):
     """Follows the Dockerfile under `root`, and returns the image's variables and its other settings.
 
-    It takes DEVICE=cuda, which asks pip for torch as `make test` does, and it makes no user.
+    It takes DEVICE=cuda, which asks for the torch that `make test` has, and it makes no user.
     """
     base = {
         name: value
         for name, value in os.environ.items()
         if name.startswith(PASSED_ON) or "proxy" in name.lower()
     }
+    if links := base.get("PIP_FIND_LINKS"):
+        base.setdefault("UV_FIND_LINKS", ",".join(links.split()))
     (root / "bin").mkdir()
     (root / "bin/python").symlink_to(Path(sys.executable).resolve())
     base["PATH"] = f"{root}/bin{os.pathsep}{os.defpath}"
@@ -78,9 +93,10 @@ def build(root):
         elif name == "COPY":
             shutil.copy(ROOT / text.split()[0], settings["WORKDIR"])
         elif name == "RUN" and not text.startswith("useradd"):
-            # For time alone: pip may use its cache, and makes no bytecode.
+            # For time alone: the installers may use their caches, and make no bytecode.
+            quick = variables | {"UV_NO_CACHE": "0", "UV_COMPILE_BYTECODE": "0"}
             command = text.replace("--no-cache-dir", "--no-compile")
-            subprocess.run(command, shell=True, check=True, cwd=settings["WORKDIR"], env=variables)
+            subprocess.run(command, shell=True, check=True, cwd=settings["WORKDIR"], env=quick)
         settings[name] = text
     return variables, settings
 
@@ -93,6 +109,10 @@ def test_the_images_commands_install_start_and_stop(tmp_path, tiny_folder):
     keyless = subprocess.run(start, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert keyless.returncode == 2 and "FOREWORD_API_KEY" in keyless.stderr
 
+    # For time alone: the volume has the kernels of other tests, but for the one that it must gain.
+    kernels = Path(settings["VOLUME"], "kernels", kernel_folder().name)
+    kernel_folder().mkdir(parents=True, exist_ok=True)
+    shutil.copytree(kernel_folder(), kernels, ignore=shutil.ignore_patterns("tables.distances-*", "*.tmp.*"))
     variables |= {"FOREWORD_HOST": "127.0.0.1", "FOREWORD_PORT": str(servers.free_port())}
     variables |= {"FOREWORD_API_KEY": servers.KEY, "FOREWORD_MODEL": tiny_folder}
     with servers.started(start, variables, cwd=tmp_path) as server:
@@ -107,5 +127,5 @@ def test_the_images_commands_install_start_and_stop(tmp_path, tiny_folder):
         server.process.terminate()
         assert server.process.wait(60) == 0
     # The image's user could not write these beside the code.
-    assert list(Path(settings["VOLUME"]).rglob("*.nbi")) and not list((tmp_path / "opt").rglob("*.nbi"))
+    assert list(kernels.glob("tables.distances-*.nbi")) and not list((tmp_path / "opt").rglob("*.nbi"))
     shutil.rmtree(tmp_path / "opt")
