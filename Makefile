@@ -9,7 +9,7 @@ uv := $(pip) --constraint requirements.lock uv && $(BIN)/uv pip install --python
 # The install makes no bytecode here, so the first import must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve test floors load lint lock
+.PHONY: install serve test test-gpu floors load lint lock
 
 install: $(VENV)/installed
 
@@ -24,6 +24,10 @@ serve: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The CUDA tests, a short dense distillation and the benchmark. The report goes to gpu-report.txt too.
+test-gpu: install
+	$(BIN)/python tests/gpu_report.py $(ARGS)
 
 # The tests again, with each dependency at the oldest version that pyproject.toml allows. Those left out need
 # tools that want newer versions.
