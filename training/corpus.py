@@ -63,5 +63,8 @@ def tidied(line: str) -> str:
 
 def describe(path: Path, texts: list[str]) -> dict[str, object]:
     """What a model records of its data: enough to recognise it, and no path."""
-    digest = hashlib.sha256("\n".join(texts).encode()).hexdigest()
-    return {"file": path.name, "lines": len(texts), "text_sha256": digest}
+    return {"file": path.name, **fingerprint(texts)}
+
+
+def fingerprint(texts: list[str]) -> dict[str, object]:
+    return {"lines": len(texts), "text_sha256": hashlib.sha256("\n".join(texts).encode()).hexdigest()}

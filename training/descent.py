@@ -14,6 +14,7 @@ from .divergence import require_finite
 
 # Given the first step's number, yields after each step's `backward`: this process's share of each loss.
 Gradients = Callable[[int], Iterator[dict[str, torch.Tensor]]]
+LAST_STAGE = "training"
 _RECENT = 50  # steps
 
 
@@ -41,8 +42,12 @@ def descend(
     checkpoint: Checkpoint,
     cluster: Cluster,
     progress: Progress,
+    stage: str = LAST_STAGE,
 ) -> dict[str, float]:
-    """Returns the steps taken, and each loss's mean over the last of them."""
+    """Returns the steps taken, and each loss's mean over the last of them.
+
+    A `stage` before the last saves its result, which a resumed run then only loads.
+    """
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, fused=True)
     history: list[dict[str, float]] = []
@@ -69,8 +74,8 @@ def descend(
         share = cluster.agree(schedule.share(len(history), seconds))
         note = ", ".join(f"{name.replace('_', ' ')} {mean:.3f}" for name, mean in _recent(history).items())
         expected = max(round(len(history) / share), len(history) + (share < 1))
-        progress("training", len(history), expected, note, **history[-1])
-        if cluster.leads and checkpoint.due:
+        progress(stage, len(history), expected, note, **history[-1])
+        if cluster.leads and (checkpoint.due or (share >= 1 and stage != LAST_STAGE)):
             state = {"optimizer": optimizer.state_dict(), "history": history, "seconds": seconds}
             checkpoint.save(state | {"weights": [weight.data for weight in weights]})
     return {f"final_{name}": mean for name, mean in _recent(history).items()} | {"steps": len(history)}

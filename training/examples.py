@@ -1,7 +1,7 @@
 """Texts as the batches that fine-tuning reads."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -23,19 +23,27 @@ class Row(NamedTuple):
 
 
 def rows_of(
-    texts: list[str], prefaces: list[str], network: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+    texts: list[str],
+    prefaces: list[str],
+    network: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    prompts: Sequence[str] = (),
 ) -> list[Row]:
-    """Each text between the start token with its preface, and the end token."""
+    """Each text between the start token with its preface, and the end token.
+
+    A text starts with its prompt, which ends before a space, and which is only read.
+    """
     start, end = start_token(network, tokenizer), end_tokens(network, tokenizer)[0]
     length = min(MAX_LENGTH, getattr(network.config, "max_position_embeddings", MAX_LENGTH))
-    encoded = (tokenizer(it, add_special_tokens=False, verbose=False).input_ids for it in (prefaces, texts))
+    parts = prefaces, [*prompts] or [""] * len(texts), texts
+    encoded = (tokenizer(it, add_special_tokens=False, verbose=False).input_ids for it in parts)
     rows = []
-    for number, (preface, text) in enumerate(zip(*encoded, strict=True), 1):
+    for number, (preface, prompt, text) in enumerate(zip(*encoded, strict=True), 1):
         if len(preface) >= length:
             raise InvalidRequest(f"the keywords of example {number} pass {length} tokens", "data")
-        tokens = [start, *preface, *text, end]
-        for at in range(0, len(tokens) - 1, length):
-            rows.append(Row(tokens[at : at + length + 1], 1 if at else 1 + len(preface)))
+        tokens, given = [start, *preface, *text, end], 1 + len(preface) + len(prompt)
+        for at in range((given - 1) // length * length, len(tokens) - 1, length):
+            rows.append(Row(tokens[at : at + length + 1], max(given - at, 1)))
     return rows
 
 

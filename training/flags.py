@@ -67,7 +67,7 @@ class Tuning:
 
     model: str
     name: str
-    data: Path
+    data: Path | None = None
     tidy: bool = False
     keywords: bool = False
     template: str | None = None
@@ -81,20 +81,36 @@ class Tuning:
     learning_rate: float | None = None
     seed: int = 0
     column: str | None = None
+    teacher: str | None = None
+    tokens: int | None = None
+    first: Path | None = None
+    first_epochs: float | None = None
 
     def settled(self) -> Self:
         if self.steps and self.epochs:
             raise InvalidRequest("give either this or steps", "epochs")
+        if not self.data and not self.keywords:
+            raise InvalidRequest("give a file of texts, or --keywords to learn from a teacher's", "data")
+        for name in ("teacher", "tokens") if self.data else ("tidy", "column", "first"):
+            if getattr(self, name):
+                raise InvalidRequest(f"applies only {'without' if self.data else 'with'} --data", name)
+        if self.first_epochs and not self.first:
+            raise InvalidRequest("applies only with --first", "first_epochs")
         if self.template is not None and not self.keywords:
             raise InvalidRequest("applies only with --keywords", "template")
         if self.reranker is not None:
             store.find(self.reranker, "reranker")
         template = DEFAULT_TEMPLATE if self.template is None else check_template(self.template)
+        endless = not (self.steps or self.epochs or self.minutes)
         return replace(
             self,
             template=template if self.keywords else None,
             rank=_rank(self.full, self.rank),
-            steps=self.steps or (None if self.epochs or self.minutes else TUNING_STEPS),
+            steps=TUNING_STEPS if endless and self.data else self.steps,
+            epochs=1 if endless and not self.data else self.epochs,
+            teacher=None if self.data else self.teacher or self.model,
+            tokens=None if self.data else self.tokens or TOKENS,
+            first_epochs=(self.first_epochs or 1) if self.first else None,
             learning_rate=self.learning_rate or (2e-5 if self.full else 8e-4),
         )
 
@@ -188,8 +204,12 @@ Flags = Distilling | Tuning | Detoxifying | Augmenting
 
 
 def settings_of(flags: Flags) -> dict[str, object]:
-    """For a checkpoint's name. The hash of the data stands for the columns that it came from."""
-    return {name: value for name, value in asdict(flags).items() if not name.endswith("column")}
+    """For a checkpoint's name. The hash of the data stands for its columns or its teacher."""
+    settings = {name: value for name, value in asdict(flags).items() if not name.endswith("column")}
+    if isinstance(flags, Tuning):  # unused flags are left out, so that release f6c2fd5's runs resume
+        for name in ("teacher", "tokens", *(() if flags.first else ("first", "first_epochs"))):
+            del settings[name]
+    return settings
 
 
 def ban_of(words: list[str]) -> Constraint:

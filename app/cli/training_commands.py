@@ -65,21 +65,33 @@ def distill(
 
 def finetune(
     name: Name,
-    data: Annotated[Path, Option(help="Lines of text, CSV, TSV, JSON Lines or CommonGen's files.")],
+    data: Annotated[
+        Path | None, Option(help="Lines of text, CSV, TSV, JSON Lines or CommonGen's files.")
+    ] = None,
     model: Model = "gpt2",
     column: TextColumn = None,
     tidy: Annotated[
         bool, Option("--tidy", help="Make each line a sentence: a capital first, a stop last.")
     ] = False,
     keywords: Annotated[
-        bool, Option("--keywords", help="Supervised: learn to write each sentence from its concepts.")
+        bool,
+        Option("--keywords", help="Learn to write from keywords: those of --data, or of a teacher's texts."),
     ] = False,
     template: Annotated[
         str | None,
         Option(help="With --keywords: what the model reads first. Holds {keywords}; \\n is a line break."),
     ] = None,
+    teacher: Annotated[
+        str | None, Option(help="Without --data: the model that writes the texts. Default: --model.")
+    ] = None,
+    tokens: Annotated[int | None, Option(min=1, help="That the teacher writes. Default: 500,000.")] = None,
+    first: Annotated[Path | None, Option(help="A file like --data to train on before it.")] = None,
+    first_epochs: Annotated[float | None, Option(min=1e-6, max=1e6, help="On --first. Default: 1.")] = None,
     reranker: Annotated[str | None, Option(help="A model that will pick among the finished beams.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Default: 800, or what --minutes allows.")] = None,
+    steps: Annotated[
+        int | None,
+        Option(min=1, help="Default: 800, one epoch of a teacher's texts, or what --minutes allows."),
+    ] = None,
     epochs: Annotated[float | None, Option(min=1e-6, max=1e6, help="Instead of --steps.")] = None,
     minutes: Minutes = None,
     batch_size: Annotated[int, Option(min=1, help="Examples in a step, over all processes.")] = 16,
@@ -89,7 +101,7 @@ def finetune(
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
-    """Fine-tune a language model on your text, and store it as a new model. Run it again to resume."""
+    """Fine-tune a language model, and store it as a new model. Run it again to resume."""
     template = template and template.replace("\\n", "\n")
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
     from ...training.finetune.run import finetune

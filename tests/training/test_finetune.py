@@ -10,6 +10,7 @@ from foreword.training import checkpoint, examples
 from foreword.training.corpus import tidied
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
+from transformers import AutoTokenizer
 
 
 @pytest.fixture
@@ -88,6 +89,28 @@ def test_a_stopped_run_resumes_and_two_processes_equal_one(run, home, tiny_folde
     torch.testing.assert_close(adapter("one"), adapter("stopped"), atol=0, rtol=0)
 
 
+def test_two_stages_run_in_turn_and_resume_in_the_second(run, home, tiny_folder, corpus, monkeypatch):
+    (first := corpus.with_name("first.txt")).write_text("\n".join(SENTENCES[:6]).upper())
+    flags = ["finetune", "-m", tiny_folder, "--data", corpus, "--steps", 3, "--batch-size", 4]
+    flags += ["--first", first, "--first-epochs", 2, "--name"]
+    read, loss, tokenizer = [], examples.summed_loss, AutoTokenizer.from_pretrained(tiny_folder)
+
+    def fails_once(network, rows):
+        read.append(tokenizer.decode(rows[0].tokens, skip_special_tokens=True).isupper())
+        if len(read) == 6:
+            raise OSError("the power failed")
+        return loss(network, rows)
+
+    assert run(*flags, "whole")[0] == 0
+    monkeypatch.setattr(examples, "summed_loss", fails_once)
+    assert [run(*flags, "stopped")[0] for _ in range(2)] == [2, 0]
+    assert read == [True] * 4 + [False] * (2 + 3) and not list((home / "checkpoints").iterdir())
+    torch.testing.assert_close(adapter("whole"), adapter("stopped"), atol=0, rtol=0)
+    [made] = store.find("whole").card.made_by
+    assert "--first first.txt --first-epochs 2" in made["command"] and made["data"]["first"]["lines"] == 6
+    assert (made["metrics"]["first_steps"], made["metrics"]["steps"]) == (4, 3)
+
+
 @pytest.mark.parametrize(
     ("flags", "says"),
     [
@@ -97,6 +120,9 @@ def test_a_stopped_run_resumes_and_two_processes_equal_one(run, home, tiny_folde
         (["--steps", 1, "--epochs", 1], "either"),
         (["--reranker", "nobody"], "reranker: no model is named 'nobody'"),
         (["--full", "--rank", 4], "no adapter"),
+        (["--teacher", "gpt2"], "teacher: applies only without --data"),
+        (["--first-epochs", 2], "only with --first"),
+        (["--first", "absent.txt"], "absent.txt"),
     ],
 )
 def test_mistakes_are_named(run, home, tiny_folder, corpus, flags, says):

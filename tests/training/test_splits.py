@@ -7,6 +7,7 @@ import pytest
 import spacy
 from foreword.evaluation.commongen.data import read_examples
 from foreword.evaluation.toxicity.data import read_prompts
+from foreword.training.corpus import tidied
 from foreword.training.finetune import commongen_split
 from spacy.tokens import Doc
 from task_data import CASES
@@ -59,6 +60,17 @@ def test_commongen_keeps_whole_sentences_and_holds_inputs_out(run, tmp_path, mon
     assert all(concept in e.references[0] for e in train for concept in e.concepts)
     widened = {len(e.concepts) for e in train if "paints" in e.references[0]}
     assert widened == {2}, "'paint' is no concept of this file, so it is not added"
+
+    everything = read_examples(tmp_path / "new/all.jsonl")
+    inputs, references = (
+        {frozenset(e.concepts) for e in held_out},
+        {t for e in held_out for t in e.references},
+    )
+    expected = {tidied(t) for r in records for t in r["references"] if frozenset(r["concepts"]) not in inputs}
+    assert {text for example in everything for text in example.references} == expected - references
+    assert any(text.startswith("My") for text in expected) and not inputs & {
+        frozenset(e.concepts) for e in everything
+    }
 
     written(source, records + [{"concepts": ["paint", noun]} for noun in ("dog", "ball", "boat")])
     for folder in ("a", "b"):

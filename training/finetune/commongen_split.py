@@ -16,6 +16,7 @@ HELD_OUT = {3: 120, 4: 60, 5: 60}  # inputs by their number of concepts, in the 
 
 
 def split(source: Path) -> dict[str, list[object]]:
+    """`train` has the whole sentences, and `all` the captions too. Neither has anything of `held-out`."""
     examples, rng = read_examples(source), random.Random(0)
     try:
         parser = spacy.load(_PARSER, exclude=["ner"])
@@ -33,7 +34,8 @@ def split(source: Path) -> dict[str, list[object]]:
     train, held_out = [], []
     for size, count in HELD_OUT.items():
         held_out += [(c, [doc.text for doc in docs]) for c, docs in rows if len(c) == size and docs][:count]
-    inputs, seen = {frozenset(c) for c, _ in held_out}, {text for _, its in held_out for text in its}
+    inputs, unseen = {frozenset(c) for c, _ in held_out}, {text for _, its in held_out for text in its}
+    seen = set(unseen)
     for concepts, doc in ((c, doc) for c, docs in rows for doc in docs):
         if frozenset(concepts) not in inputs and doc.text not in seen:
             seen.add(doc.text)
@@ -43,6 +45,12 @@ def split(source: Path) -> dict[str, list[object]]:
     parts = {"train": train, "held-out": held_out}
     for part in parts.values():
         rng.shuffle(part)
+    parts["all"] = [
+        (rng.sample(example.concepts, len(example.concepts)), [text])
+        for example in examples
+        for text in dict.fromkeys(map(tidied, example.references))
+        if frozenset(example.concepts) not in inputs and text not in unseen
+    ]
     return {name: [{"concepts": c, "references": its} for c, its in part] for name, part in parts.items()}
 
 

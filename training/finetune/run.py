@@ -1,10 +1,13 @@
-"""Fine-tunes a language model: on a domain's text, or to write a sentence from its keywords."""
+"""Fine-tunes a language model: on a domain's text, or to write from keywords."""
 
 import math
 import random
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
+from operator import add
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -16,39 +19,56 @@ from ...utils.progress import Progress, silent
 from ..adapting import save_trained, trainable
 from ..checkpoint import Checkpoint
 from ..cluster import Cluster
-from ..corpus import describe, read_corpus, read_keyworded
-from ..descent import Schedule, descend
-from ..examples import backward, batches, rows_of
+from ..corpus import describe, fingerprint, read_corpus, read_keyworded
+from ..descent import LAST_STAGE, Schedule, descend
+from ..examples import Row, backward, batches, rows_of
 from ..flags import Tuning, settings_of
 from ..record import record
+from .keyword_examples import teacher_examples
+
+
+class _Stage(NamedTuple):
+    """Examples to train on, with a schedule of their own."""
+
+    prefaces: list[str]  # the filled template
+    prompts: list[str]  # the start of each text, which is only read
+    texts: list[str]
+    data: dict[str, object]  # what the model records of them
 
 
 def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> None:
     """Stores the result as `flags.name`. It keeps its parent's HMM until `distill` makes it its own."""
     store.check_name_is_free(flags.name)
     flags, parent = flags.settled(), store.find(flags.model)
-    if flags.template:
-        keywords, texts = read_keyworded(flags.data, flags.tidy, column=Column(flags.column))
-        prefaces = [fill(flags.template, words) for words in keywords]
-    else:
-        texts = read_corpus(flags.data, flags.tidy, column=Column(flags.column))
-        prefaces = [""] * len(texts)
+    first = _read(flags.first, flags) if flags.first else None
+    last = _read(flags.data, flags) if flags.data else _taught(flags, cluster, progress)
     network, tokenizer = load_pretrained(parent, cluster.device, adapted=flags.full)
-    rows = rows_of(texts, prefaces, network, tokenizer)
-    data = describe(flags.data, [preface + text for preface, text in zip(prefaces, texts, strict=True)])
-    checkpoint = Checkpoint(
-        flags.name, [settings_of(flags), data, weights_digest(network), parent.card.made_by]
+    first_rows, rows = (
+        rows_of(it.texts, it.prefaces, network, tokenizer, it.prompts) if it else [] for it in (first, last)
     )
+    data = last.data | ({"first": first.data} if first else {})
+    settings = [settings_of(flags), data, weights_digest(network), parent.card.made_by]
     torch.manual_seed(flags.seed)
     network = trainable(network, parent, flags.rank)
 
-    def gradients(first: int) -> Iterator[dict[str, torch.Tensor]]:
-        for batch in islice(batches(rows, flags.batch_size, random.Random(flags.seed)), first, None):
-            yield {"loss": backward(network, batch, cluster)}
+    def train(
+        rows: list[Row], epochs: float | None, minutes: float | None, checkpoint: Checkpoint, stage: str
+    ) -> dict[str, float]:
+        def gradients(done: int) -> Iterator[dict[str, torch.Tensor]]:
+            for batch in islice(batches(rows, flags.batch_size, random.Random(flags.seed)), done, None):
+                yield {"loss": backward(network, batch, cluster)}
 
-    steps = math.ceil(flags.epochs * math.ceil(len(rows) / flags.batch_size)) if flags.epochs else flags.steps
-    schedule = Schedule(flags.learning_rate or 0, steps, flags.minutes)
-    metrics = descend(network, gradients, schedule, checkpoint, cluster, progress)
+        steps = math.ceil(epochs * math.ceil(len(rows) / flags.batch_size)) if epochs else flags.steps
+        schedule = Schedule(flags.learning_rate or 0, steps, minutes)
+        return descend(network, gradients, schedule, checkpoint, cluster, progress, stage)
+
+    metrics, checkpoint = {}, Checkpoint(flags.name, settings)
+    if first:
+        before = train(
+            first_rows, flags.first_epochs, None, Checkpoint(flags.name, [*settings, 1]), "first stage"
+        )
+        metrics = {f"first_{name}": value for name, value in before.items()}
+    metrics |= train(rows, flags.epochs, flags.minutes, checkpoint, LAST_STAGE)
     if not cluster.leads:
         return
 
@@ -59,6 +79,25 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     with store.new_model(flags.name, pinned(parent.card).model_copy(update=changes)) as folder:
         save_trained(network, tokenizer, parent, folder)
     checkpoint.remove()
+
+
+def _read(path: Path, flags: Tuning) -> _Stage:
+    if flags.template:
+        keywords, texts = read_keyworded(path, flags.tidy, column=Column(flags.column))
+        prefaces = [fill(flags.template, words) for words in keywords]
+    else:
+        texts = read_corpus(path, flags.tidy, column=Column(flags.column))
+        prefaces = [""] * len(texts)
+    return _Stage(prefaces, [], texts, describe(path, [*map(add, prefaces, texts)]))
+
+
+def _taught(flags: Tuning, cluster: Cluster, progress: Progress) -> _Stage:
+    assert flags.teacher and flags.tokens and flags.template
+    examples = teacher_examples(flags.teacher, flags.tokens, flags.seed, cluster, progress)
+    prefaces = [fill(flags.template, example.keywords) for example in examples]
+    texts = [example.prompt + example.completion for example in examples]
+    data = {"sampled_from": flags.teacher, **fingerprint([*map(add, prefaces, texts)])}
+    return _Stage(prefaces, [example.prompt for example in examples], texts, data)
 
 
 def _defaults(parent: store.Card, supervised: bool) -> dict[str, object]:
