@@ -28,7 +28,7 @@ class Generator:
         device: str | None = None,
         backend: Literal["sparse", "dense"] | None = None,
     ) -> Self:
-        """`model` is an installed model's name, a model's folder, or a Hugging Face id or folder.
+        """`model` is a model's name or folder, a Hugging Face id or folder, or a GGUF file.
 
         `backend="dense"` runs the HMM as full matrices on `device`. By default it runs as it is stored.
         """

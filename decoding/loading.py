@@ -6,8 +6,9 @@ import torch
 
 from ..errors import InvalidRequest, NotFound
 from ..hmm.dense import DenseHmm
+from ..lm.backends import load_language_model
 from ..lm.first_use import first_use_hmm
-from ..lm.language_model import HuggingFaceModel
+from ..lm.language_model import LoadedModel
 from ..lm.pretrained import choose_device
 from ..lm.template import Template
 from ..store import store
@@ -28,7 +29,7 @@ def load_model(
     if backend not in (None, "sparse", "dense"):
         raise InvalidRequest("must be 'sparse' or 'dense'", "backend")
     judge = reranker_of(stored)
-    lm, hmm_file = HuggingFaceModel.load(stored, device), hmm_file or stored.part(store.HMM)
+    lm, hmm_file = load_language_model(stored, device), hmm_file or stored.part(store.HMM)
     hmm = read_hmm(hmm_file, lm.vocabulary) if hmm_file else first_use_hmm(stored.name, lm)
     if isinstance(hmm, DenseHmm) and backend == "sparse":
         raise InvalidRequest(f"the HMM of {stored.name} is stored dense", "backend")
@@ -36,7 +37,7 @@ def load_model(
         hmm = DenseHmm.of(hmm, device)
     reranker = None
     if judge:
-        judge_lm = lm if judge.name == stored.name else HuggingFaceModel.load(judge, device)
+        judge_lm = lm if judge.name == stored.name else load_language_model(judge, device)
         reranker = Reranker(judge_lm, template_of(judge, judge_lm))
     defaults = model_defaults(stored.card.defaults, lm.generation_config)
     return Model(stored.name, lm, hmm, defaults, template_of(stored, lm), reranker)
@@ -49,5 +50,5 @@ def reranker_of(stored: store.StoredModel) -> store.StoredModel | None:
         raise NotFound(f"the reranker of {stored.name} is missing: {error.message}", "model") from error
 
 
-def template_of(stored: store.StoredModel, lm: HuggingFaceModel) -> Template | None:
+def template_of(stored: store.StoredModel, lm: LoadedModel) -> Template | None:
     return Template(stored.card.template, lm) if stored.card.template else None

@@ -86,6 +86,7 @@ def identity(stored: store.StoredModel) -> dict[str, object]:
     card, base = pinned(stored.card), Path(stored.card.base)
     folders = [base if base.is_dir() else None, stored.part(store.NETWORK), stored.part(store.ADAPTER)]
     files = [file for folder in folders if folder for file in sorted(folder.glob("*.safetensors"))]
+    files += [base] if base.is_file() else []  # a GGUF file
     return {
         "name": stored.name,
         **card.model_dump(include={"base", "revision", "template"}),

@@ -14,7 +14,7 @@ from ..hmm.io.file import load_hmm, save_hmm
 from ..hmm.sparse.hmm import SparseHmm
 from ..utils.files import replacing
 from ..utils.settings import home
-from .language_model import HuggingFaceModel
+from .language_model import LoadedModel
 from .sampler import Sampler
 
 log = logging.getLogger("foreword")
@@ -22,7 +22,7 @@ _GROUPS, _LENGTH, _ROWS = 128, 32, range(8, 129)
 _WORK = 300_000_000_000  # parameters × tokens sampled: about ten seconds on two cores
 
 
-def first_use_hmm(name: str, lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
+def first_use_hmm(name: str, lm: LoadedModel) -> SparseHmm | DenseHmm:
     command = f"foreword distill --model {name} --name NAME"
     log.warning(
         "%s has no HMM of its own, so a small one steers it. To fit a larger one, run: %s", name, command
@@ -30,7 +30,7 @@ def first_use_hmm(name: str, lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
     return kept_small_hmm(lm)
 
 
-def kept_small_hmm(lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
+def kept_small_hmm(lm: LoadedModel) -> SparseHmm | DenseHmm:
     path = home() / "first-use" / f"{lm.digest}.safetensors"
     try:
         return load_hmm(path, lm.vocabulary)
@@ -44,7 +44,7 @@ def kept_small_hmm(lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
     return hmm
 
 
-def _small_hmm(lm: HuggingFaceModel) -> SparseHmm | DenseHmm:
+def _small_hmm(lm: LoadedModel) -> SparseHmm | DenseHmm:
     rows = int(np.clip(_WORK // lm.size // _LENGTH, _ROWS[0], _ROWS[-1]))
     held_out, train = Sampler(lm).draw([[lm.start]], rows, min(_LENGTH, lm.context or _LENGTH), 0).split(8)
     recipe, size = Recipe(passes=3, rank=1, floor=0.02), len(lm.vocabulary)

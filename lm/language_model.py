@@ -1,5 +1,7 @@
 """A causal language model as decoding sees it: a vocabulary, and next-token logits over a KV cache."""
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Protocol, cast
 
@@ -46,7 +48,50 @@ def prompt_tokens(
     return [start, *tokens] if not tokens or (starts_with_bos and tokens[0] != start) else tokens
 
 
-class HuggingFaceModel:
+class LoadedModel(ABC):
+    """What the back ends share. Each has a tokenizer, and can be sampled for an HMM."""
+
+    vocabulary: Vocabulary
+    context: int | None
+    cache_tokens: int
+    has_chat_template: bool
+    tokenizer: Any
+    start: int  # the token before a text that has no prompt
+    digest: str  # names what is cached for it
+    size: int  # parameters
+    generation_config: dict[str, Any]  # its makers' settings, under transformers' names
+    cached_rows: float = math.inf  # any more would have to be read again at each step
+    _starts_with_bos: bool
+
+    @property
+    @abstractmethod
+    def embeddings(self) -> torch.Tensor:
+        """[V, D]: close for tokens that are likely in the same places."""
+
+    @abstractmethod
+    def begin(self, tokens: Sequence[int]) -> SequenceGroup: ...
+
+    @property
+    def may_think(self) -> bool:
+        return has_thinking(self.tokenizer)
+
+    def encode(self, prompt: Prompt, chat: bool, variables: Variables = None) -> tuple[str, list[int]]:
+        if isinstance(prompt, str) and chat:
+            if not self.has_chat_template:
+                raise InvalidRequest("this model has no chat template", "chat")
+            prompt = [Message("user", prompt)]
+        if not isinstance(prompt, str):
+            if self.has_chat_template:
+                text = templated(self.tokenizer, prompt, variables)
+                return text, self.tokenize(text) or [self.start]
+            prompt = transcript(prompt)
+        return prompt, prompt_tokens(prompt, self.tokenizer, self.start, self._starts_with_bos)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
+
+
+class HuggingFaceModel(LoadedModel):
     """It rebuilds the network for inference, in place, unless the network is only `borrowed`."""
 
     def __init__(
@@ -58,11 +103,11 @@ class HuggingFaceModel:
     ) -> None:
         self.network, self.tokenizer, self._starts_with_bos = network, tokenizer, starts_with_bos
         self.vocabulary = vocabulary_of(network, tokenizer)
-        self.context: int | None = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        self.context = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         self.has_chat_template = bool(tokenizer.chat_template)
         self.start = start_token(network, tokenizer)
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
-        self.generation_config: dict[str, Any] = cast(Any, network.generation_config).to_diff_dict()
+        self.generation_config = cast(Any, network.generation_config).to_diff_dict()
         self.shares_passes = not borrowed and has_plain_attention(network.config)
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
@@ -87,25 +132,6 @@ class HuggingFaceModel:
     def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":
         load = load_pretrained if Settings().precision == "full" else load_as_stored
         return HuggingFaceModel(*load(stored, device), stored.card.starts_with_bos)
-
-    @property
-    def may_think(self) -> bool:
-        return has_thinking(self.tokenizer)
-
-    def encode(self, prompt: Prompt, chat: bool, variables: Variables = None) -> tuple[str, list[int]]:
-        if isinstance(prompt, str) and chat:
-            if not self.has_chat_template:
-                raise InvalidRequest("this model has no chat template", "chat")
-            prompt = [Message("user", prompt)]
-        if not isinstance(prompt, str):
-            if self.has_chat_template:
-                text = templated(self.tokenizer, prompt, variables)
-                return text, self.tokenize(text) or [self.start]
-            prompt = transcript(prompt)
-        return prompt, prompt_tokens(prompt, self.tokenizer, self.start, self._starts_with_bos)
-
-    def tokenize(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False, verbose=False)
 
     def begin(self, tokens: Sequence[int]) -> SequenceGroup:
         return (BatchedGroup if self.shares_passes else PlainGroup)(self.network, tokens)

@@ -32,8 +32,9 @@ def source_of(stored: StoredModel) -> Card:
     """Where its network lies: in its own folder, or at its base."""
     own = stored.writer().part(NETWORK)
     base, revision = (str(own), None) if own else (stored.card.base, stored.card.revision)
-    if Path(base).is_absolute() and not Path(base).is_dir():
-        raise NotFound(f"the language model of {stored.name} was in {base}, and that folder is gone", "model")
+    if Path(base).is_absolute() and not Path(base).exists():
+        what = "file" if base.lower().endswith(".gguf") else "folder"
+        raise NotFound(f"the language model of {stored.name} was in {base}, and that {what} is gone", "model")
     return Card(base=base, revision=revision)
 
 
@@ -57,7 +58,10 @@ def load_as_stored(stored: StoredModel, device: torch.device) -> tuple[Any, Any]
 def _load(
     stored: StoredModel, device: torch.device, adapter: Path | None, dtype: Callable[[Any], torch.dtype | str]
 ) -> tuple[Any, Any]:
-    config = read_config(card := source_of(stored))
+    if Path((card := source_of(stored)).base).is_file():
+        message = "this needs the model's Hugging Face weights; a GGUF file can only write, and be distilled"
+        raise InvalidRequest(message, "model")
+    config = read_config(card)
     # With no revision, transformers would ask the hub to convert .bin weights, in a public pull request.
     card = pinned(card)
     tokenizer = read_tokenizer(card)  # before the long download
@@ -89,7 +93,7 @@ def fuse_activations(network: Any) -> None:
 
 def pinned(card: Card) -> Card:
     """The card with the revision that was loaded, so that a change on the hub cannot alter the model."""
-    if card.revision or Path(card.base).is_dir():
+    if card.revision or Path(card.base).exists():
         return card
     cached = try_to_load_from_cache(card.base, "config.json")
     return card.model_copy(update={"revision": Path(cached).parent.name}) if isinstance(cached, str) else card

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import torch
 
 from ..hmm.fit.samples import Samples
-from .language_model import HuggingFaceModel
+from .language_model import HuggingFaceModel, LoadedModel
 from .logits import checked
 from .memory import free_bytes
 from .sampling_rows import rows_of
@@ -21,14 +21,18 @@ _MOST_ROWS, _BYTES_A_LOGIT = 4_096, 32  # logits and their float32 copies take u
 class Sampler:
     """It records the `top` likeliest tokens at each position. A `top_k` of 0 draws from all."""
 
-    def __init__(self, lm: HuggingFaceModel, top: int = TOP, temperature: float = 1, top_k: int = 0) -> None:
+    def __init__(self, lm: LoadedModel, top: int = TOP, temperature: float = 1, top_k: int = 0) -> None:
         self.lm, self.temperature = lm, temperature
         self.top, self.top_k = (min(count, len(lm.vocabulary)) for count in (top, top_k))
         # A hidden state is kept along the axes on which it moves the logits most. Low ids are common tokens.
         embeddings = lm.embeddings[:_COMMON].float().cpu()
         centred = embeddings - embeddings.mean(0)
         axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -_FEATURES:]
-        self._axes = (axes * axes.sum(0).sign()).float().to(lm.network.device)
+        self._axes = (axes * axes.sum(0).sign()).float()
+        if isinstance(lm, HuggingFaceModel):
+            self._axes = self._axes.to(lm.network.device)
+        else:  # llama.cpp shows only logits, so these are the same axes among those
+            self._axes = torch.nn.functional.normalize(centred @ self._axes, dim=0)
 
     def most_rows(self, length: int) -> int:
         """That the device should draw at once, with `length` tokens each. A CPU gains nothing from many."""
@@ -51,7 +55,10 @@ class Sampler:
         Several seeds divide the prompts evenly, and each part is as if it had been drawn by itself.
         A step reads only its tokens back from the device.
         """
-        rngs = [torch.Generator().manual_seed(it) for it in ([seed] if isinstance(seed, int) else seed)]
+        seeds = [seed] if isinstance(seed, int) else seed
+        if len(seeds) == 1 and len(prompts) * each > self.lm.cached_rows:
+            return self._draw_in_halves(prompts, each, length, seeds[0], deadline)
+        rngs = [torch.Generator().manual_seed(it) for it in seeds]
         count, device = len(prompts) * each, self._axes.device
         tokens, ends = torch.full((count, length), -1), torch.tensor(self.lm.vocabulary.end_tokens)
         widths = (self.top, torch.int32), (self.top, torch.half), (self._axes.shape[1], torch.half)
@@ -62,7 +69,8 @@ class Sampler:
                 logits, there = rows.logits, torch.stack([running, parents]).to(device)
                 probs = self._probabilities(logits)
                 likeliest = probs.topk(self.top)
-                new = likeliest.indices, likeliest.values, torch.cat(features)
+                hidden = torch.cat(features or [logits[:, :_COMMON].nan_to_num(neginf=0) @ self._axes])
+                new = likeliest.indices, likeliest.values, hidden
                 for record, values in zip(records, new, strict=True):
                     record[there[0], step] = values[there[1]].to(record.dtype)
                 features.clear()
@@ -84,6 +92,15 @@ class Sampler:
         whole = tokens[kept].int(), kept.sum(1).int(), *(record.cpu()[kept] for record in records)
         return Samples(*(tensor.numpy() for tensor in whole))
 
+    def _draw_in_halves(
+        self, prompts: Sequence[list[int]], each: int, length: int, seed: int, deadline: float
+    ) -> Samples:
+        halves = [(prompts, each // 2), (prompts, each - each // 2)]
+        if half := len(prompts) // 2:
+            halves = [(prompts[:half], each), (prompts[half:], each)]
+        seeds = ((2 * seed + at) % 2**63 for at in range(2))
+        return Samples.join([self.draw(*it, length, next(seeds), deadline) for it in halves])
+
     def _probabilities(self, logits: torch.Tensor) -> torch.Tensor:
         logits = logits.float() if self.temperature == 1 else logits.float() / self.temperature
         if self.top_k:
@@ -94,13 +111,16 @@ class Sampler:
     def _features(self) -> Iterator[list[torch.Tensor]]:
         """Collects [rows, features] of the hidden states from which each pass computes its logits."""
         collected: list[torch.Tensor] = []
+        if not isinstance(lm := self.lm, HuggingFaceModel):
+            yield collected
+            return
 
         def collect(module: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
-            end_to_end = self.lm.shares_passes and self._axes.device.type == "cpu"
+            end_to_end = lm.shares_passes and self._axes.device.type == "cpu"
             hidden = inputs[0][0] if end_to_end else inputs[0][:, -1]
             collected.append(hidden.float() @ self._axes)
 
-        with self.lm.output_layer.register_forward_pre_hook(collect):
+        with lm.output_layer.register_forward_pre_hook(collect):
             yield collected
 
 

@@ -62,8 +62,8 @@ class PaddedRows:
 
 
 @contextmanager
-def rows_of(lm: HuggingFaceModel, prompts: Sequence[list[int]]) -> Iterator[GroupedRows | PaddedRows]:
-    if lm.network.device.type == "cpu":
+def rows_of(lm: LanguageModel, prompts: Sequence[list[int]]) -> Iterator[GroupedRows | PaddedRows]:
+    if not isinstance(lm, HuggingFaceModel) or lm.network.device.type == "cpu":
         yield GroupedRows(lm, prompts)
     elif not lm.shares_passes:
         yield PaddedRows(lm.network, prompts)

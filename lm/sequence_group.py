@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -33,7 +33,18 @@ class SequenceGroup(Protocol):
         """Back to the prompt's one row. It has no logits until it advances."""
 
 
-class BatchedGroup:
+class SharingGroup:
+    """One whose passes can be shared with other groups on the same `network`."""
+
+    network: Any
+
+    @classmethod
+    def forward(cls, groups: Sequence[Any]) -> None:
+        """One pass over the tokens that wait in any of them."""
+        raise NotImplementedError
+
+
+class BatchedGroup(SharingGroup):
     """Its new tokens wait until its logits are asked for, or until `forward` takes them with others'."""
 
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
@@ -65,6 +76,11 @@ class BatchedGroup:
     def rewind(self) -> None:
         forward([self])
         self.slots, self.ahead = Slots(self.slots.cache, self._prompt, 0), np.zeros((1, 0), int)
+
+    @classmethod
+    def forward(cls, groups: Sequence[Self]) -> None:
+        if waiting := [group for group in groups if group.waiting]:
+            _forward(waiting[0].network, waiting)
 
     def receive(self, logits: np.ndarray) -> None:
         self._logits, self.waiting = logits.reshape(len(self.ahead), -1, logits.shape[1]), []
@@ -110,16 +126,16 @@ def cache_argument(network: PreTrainedModel) -> str:
 
 def forward(groups: Iterable[SequenceGroup]) -> None:
     """One pass of each network, over all the tokens that wait for it."""
-    by_network: dict[PreTrainedModel, list[BatchedGroup]] = {}
+    by_network: dict[object, list[SharingGroup]] = {}
     for group in groups:
-        if isinstance(group, BatchedGroup) and group.waiting:
+        if isinstance(group, SharingGroup):
             by_network.setdefault(group.network, []).append(group)
-    for network, its_groups in by_network.items():
-        _forward(network, its_groups)
+    for its_groups in by_network.values():
+        its_groups[0].forward(its_groups)
 
 
 @torch.inference_mode()
-def _forward(network: PreTrainedModel, groups: list[BatchedGroup]) -> None:
+def _forward(network: PreTrainedModel, groups: Sequence[BatchedGroup]) -> None:
     tokens, positions, lasts, counts = list[int](), list[int](), list[int](), list[int]()
     for group in groups:
         tokens += group.waiting

@@ -9,7 +9,7 @@ from ..constraints.tree import Constraint, conjuncts
 from ..errors import InvalidRequest
 
 if TYPE_CHECKING:  # a template is checked before torch is loaded
-    from .language_model import HuggingFaceModel
+    from .language_model import LoadedModel
 
 SLOT = "{keywords}"
 DEFAULT_TEMPLATE = " {keywords}\n"
@@ -34,7 +34,7 @@ def keywords_of(constraint: Constraint) -> list[str]:
 @dataclass(frozen=True)
 class Template:
     text: str
-    lm: "HuggingFaceModel"
+    lm: "LoadedModel"
 
     def before(self, prompt: list[int], keywords: Iterable[str]) -> list[int]:
         """The start token, the filled template and the rest of `prompt`, as fine-tuning laid them out."""

@@ -19,7 +19,7 @@ class Card(BaseModel):
     """The contents of `model.json`."""
 
     format: int = FORMAT
-    base: str  # a Hugging Face id or a folder
+    base: str  # a Hugging Face id or folder, or a GGUF file
     revision: str | None = None
     starts_with_bos: bool = False  # fine-tuning put the start token before every text
     template: str | None = None  # see lm/template.py

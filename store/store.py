@@ -1,5 +1,6 @@
 """Where models live: finds, adds and removes their folders."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -36,13 +37,20 @@ def find_installed(name: str, param: str = "model") -> StoredModel:
 
 
 def find(name: str, param: str = "model") -> StoredModel:
-    """An installed model, a model's folder, or a Hugging Face model by folder or `owner/name`."""
+    """A model's name or folder, a GGUF file, or a Hugging Face model by folder or `owner/name`."""
     if name and name not in installed():
         path = Path(name).expanduser()
         if (path / CARD).is_file():
             return StoredModel(name, read_card(path), path)
         if (path / "config.json").is_file():
             return StoredModel(name, Card(base=str(path.resolve())))
+        if _is_gguf(path):  # a link is kept, since the parts of a split file are found by its name
+            return StoredModel(name, Card(base=os.path.abspath(path)))
+        if path.suffix.lower() == ".gguf" and not path.is_dir():
+            why = "is not in GGUF format; download it again" if path.exists() else "does not exist"
+            raise NotFound(f"the file {name} {why}", param)
+        if path.is_dir() and (inside := min(path.glob("*.gguf"), default=None)) and "/" in name:
+            raise NotFound(f"{name} is a folder; name a file in it, such as {inside}", param)
         if path.exists() and "/" in name:
             raise NotFound(f"{name} holds neither {CARD} nor config.json", param)
         if name.startswith(("/", "./", "../", "~")):
@@ -50,6 +58,17 @@ def find(name: str, param: str = "model") -> StoredModel:
         if HUB_ID.fullmatch(name):
             return StoredModel(name, Card(base=name))
     return find_installed(name, param)
+
+
+def _is_gguf(path: Path) -> bool:
+    """By its first bytes, since Ollama's files have no extension."""
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(4) == b"GGUF"
+    except OSError as error:
+        raise InvalidFile(f"cannot read {path}: {error.strerror}") from error
 
 
 def check_name_is_free(name: str) -> None:

@@ -18,6 +18,7 @@ _PARTS = (
     "bans",
     "json",
     "step",
+    "gguf",
     "clients",
     "stall",
     "memory",
@@ -27,7 +28,7 @@ _NOTE = "The second to fourth are sides of the first, and run it too."
 
 
 def bench(
-    model: Annotated[str, model_flag(help="A name, a folder or a Hugging Face id.")] = "gpt2",
+    model: Annotated[str, model_flag(help="A name, folder, GGUF file or Hugging Face id.")] = "gpt2",
     only: Annotated[
         list[str] | None,
         Option(metavar="PART", help=f"Run just these, with commas: {', '.join(_PARTS)}. {_NOTE}"),

@@ -56,7 +56,8 @@ def generate(
         bool | None, decoding_flags.flag("Print one text while it is being written.", "--stream")
     ] = None,
     model: Annotated[
-        str | None, Option("--model", "-m", help="A name, a folder or a Hugging Face id. Default: gpt2.")
+        str | None,
+        Option("--model", "-m", help="A name, folder, GGUF file or Hugging Face id. Default: gpt2."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the whole response.")] = False,
     batch: Annotated[

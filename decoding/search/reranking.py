@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ...lm.chat import Prompt
-from ...lm.language_model import HuggingFaceModel
+from ...lm.language_model import LoadedModel
 from ...lm.template import Template
 from .base import Step
 from .hypothesis import Hypothesis
@@ -14,7 +14,7 @@ from .scoring import Scoring
 class Reranker:
     """It reads the texts with its own tokenizer, so any model will do."""
 
-    lm: HuggingFaceModel
+    lm: LoadedModel
     template: Template | None = None
 
 

@@ -7,7 +7,7 @@ import statistics
 import time
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from jsonschema.validators import validator_for
@@ -53,7 +53,8 @@ def evaluate(records: list[Record], digest: str, run: Run, out: Path | None, pro
     rows = [_read_row(*record, number) for number, record in enumerate(records, 1)]
     sets = {name: [row for row in rows if row.set == name] for name in dict.fromkeys(row.set for row in rows)}
     model = load_model(run.model, run.device)
-    baseline = Llguidance(cast(HuggingFaceModel, model.lm)) if find_spec("llguidance") else None
+    lm = model.lm
+    baseline = Llguidance(lm) if isinstance(lm, HuggingFaceModel) and find_spec("llguidance") else None
     settings: Line = {"data": digest, "model": writer_identity(run.model), "max_tokens": run.max_tokens}
     settings["llguidance"] = bool(baseline)
     results = Results(out, settings, _read_lines, lambda _, line: line)

@@ -17,6 +17,7 @@ from ...decoding.generator import Generator
 from ...decoding.loading import load_model
 from ...errors import InvalidRequest
 from ...hmm.dense import AnyHmm, DenseHmm
+from ...lm.backends import is_gguf
 from ...lm.language_model import HuggingFaceModel
 from ...lm.pretrained import choose_device, load_pretrained, source_of
 from ...store import store
@@ -27,6 +28,7 @@ from .targets import targets
 from .work import Keywords, Report, request
 
 FORMAT = 1
+_NEED_TRANSFORMERS = {"requests", "llguidance", "dense", "ctrlg", "json", "step", "start"}
 _MISSING = {
     "llguidance": INSTALL,
     "ctrlg": "put github.com/joshuacnf/Ctrl-G on PYTHONPATH",
@@ -37,6 +39,10 @@ def run(
     name: str, device_name: str | None, parts: set[str], rounds: int, server_requests: int, progress: Progress
 ) -> dict[str, Any]:
     stored, device = store.find(name), choose_device(device_name)
+    parts = parts - (_NEED_TRANSFORMERS if (gguf := is_gguf(stored)) else {"gguf"})
+    if not parts:
+        why = "runs in llama.cpp; choose the part gguf" if gguf else "must be a GGUF file for this part"
+        raise InvalidRequest(why, "model")
     model = load_model(stored, device)
     generator, lm = Generator(model), cast(HuggingFaceModel, model.lm)
     if "length" in parts and lm.context and lm.context < requests.LONG_STEPS + 32:
@@ -60,6 +66,11 @@ def run(
                 chosen["ctrlg"] = sides.ctrlg(plain(), lm, dense)
         return requests.compare(chosen, keywords, rounds, report)
 
+    def beside_llama_cpp(report: Report) -> dict[str, Any]:
+        from . import quantised  # which needs an extra
+
+        return quantised.measure(generator, cast(Any, lm), keywords, rounds, report)
+
     measures: dict[str, Callable[[Report], object]] = {
         "requests": compare,
         "length": lambda report: requests.length(generator, keywords, report),
@@ -67,6 +78,7 @@ def run(
         "bans": lambda report: requests.bans(generator, keywords, rounds, report),
         "json": lambda report: structured.measure(generator, lm, rounds, "llguidance" not in absent, report),
         "step": lambda report: step.measure(lm, plain(), report),
+        "gguf": beside_llama_cpp,
         "clients": lambda report: serving.throughput(flags, keywords, rounds, report),
         "stall": lambda report: stall.measure(flags, keywords, lm.context, rounds, report),
         "memory": lambda report: serving.memory(flags, keywords, server_requests, report),

@@ -59,6 +59,10 @@ def _blocks(report: dict[str, Any]) -> Iterator[str]:
         yield _listed(
             step["rows"], rows="Rows", step_ms="Step, ms", over_limit="÷ that limit", gflops="GFLOP/s"
         )
+    if quantised := report.get("gguf"):
+        yield f"One sampled text with three keywords, and llama-cpp-python {quantised['version']} with none:"
+        titles = {"foreword_ms": "Foreword, ms", "llama_cpp_ms": "llama.cpp, ms", "ratio": "Ratio"}
+        yield _listed(quantised["rows"], tokens="Tokens", top_k="top_k", **titles)
     if clients := report.get("clients"):
         yield _table(["Sampling clients", "Tokens a second"], clients["tokens_a_second"].items())
     if stalls := report.get("stall"):

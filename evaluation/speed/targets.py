@@ -32,6 +32,9 @@ def _measured(figures: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if ratios := figures.get("json", {}).get("foreword_over"):
         yield _at_most(1, "JSON request ÷ the same model under llguidance's masks", ratios["llguidance"])
         yield _at_most(1, "The same, with llguidance's fast-forward tokens", ratios["fast_forward"])
+    if quantised := figures.get("gguf"):
+        worst = max((row["ratio"] for row in quantised["rows"]), key=lambda ratio: ratio["median"])
+        yield _at_most(1.3, "A sampled text from a GGUF file ÷ llama.cpp's own, slowest case", worst)
     if clients := figures.get("clients"):
         yield _at_least(4, "Tokens a second, 16 sampling clients ÷ one", clients["ratio"])
     if (stalls := figures.get("stall")) and all(row["outlasted"] for row in stalls):

@@ -11,6 +11,7 @@ from ...hmm.dense import DenseHmm
 from ...hmm.fit.em import Fitting
 from ...hmm.fit.recipe import Recipe
 from ...hmm.fit.sparsify import sparsify
+from ...lm.backends import is_gguf, load_language_model
 from ...lm.pretrained import load_pretrained
 from ...store import store
 from ...store.hmm_sources import find_hmm, read_hmm
@@ -62,4 +63,6 @@ def convert_hmm(model: str, name: str, to: str, seed: int, progress: Progress = 
 
 
 def _vocabulary(model: store.StoredModel) -> Vocabulary:
+    if is_gguf(model):
+        return load_language_model(model, _CPU).vocabulary
     return vocabulary_of(*load_pretrained(model, _CPU, adapted=False))

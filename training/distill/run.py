@@ -17,7 +17,7 @@ from ...hmm.fit.latent import dense_start, sparse_start
 from ...hmm.fit.recipe import Recipe
 from ...hmm.fit.samples import Samples
 from ...hmm.io.file import hmm_of, tensors_of
-from ...lm.language_model import HuggingFaceModel
+from ...lm.backends import load_language_model
 from ...lm.sampler import TOP, Sampler
 from ...store import store
 from ...utils.columns import Column
@@ -51,7 +51,7 @@ class _Run:
         lines = read_prompts(flags.prompts, flags.prompts_column) if flags.prompts else [""]
         if flags.prompts:
             self.data["prompts"] = describe(flags.prompts, lines)
-        self.lm = lm = HuggingFaceModel.load(self.parent, cluster.device)
+        self.lm = lm = load_language_model(self.parent, cluster.device)
         if flags.group_size and flags.states > flags.group_size * len(lm.vocabulary):
             most = flags.group_size * len(lm.vocabulary)
             raise InvalidRequest(f"can be at most {most} for this vocabulary", "states")

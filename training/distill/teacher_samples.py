@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import InvalidFile
 from ...hmm.fit.samples import Samples
-from ...lm.language_model import HuggingFaceModel
+from ...lm.language_model import LoadedModel
 from ...lm.template import Template
 from ..cluster import Cluster
 from .sample_cache import LENGTH, SampleCache
@@ -34,7 +34,7 @@ class Shard:
 
 
 def encode_prompts(
-    lines: list[str], chat: bool, lm: HuggingFaceModel, template: Template | None
+    lines: list[str], chat: bool, lm: LoadedModel, template: Template | None
 ) -> list[list[int]]:
     """Each as a request would give it to the model. For a model with a template, a line holds keywords."""
     if template:
@@ -45,10 +45,10 @@ def encode_prompts(
     return [tokens[-most:] for tokens in prompts]
 
 
-def corpus_batches(texts: list[str], path: Path, lm: HuggingFaceModel) -> list[Samples]:
+def corpus_batches(texts: list[str], path: Path, lm: LoadedModel) -> list[Samples]:
     """Each text with its end token, in pieces no longer than a sample."""
     vocabulary, pieces = lm.vocabulary, []
-    for ids in lm.tokenizer(texts, add_special_tokens=False, verbose=False).input_ids:
+    for ids in map(lm.tokenize, texts):
         tokens = [*(token for token in ids if token < len(vocabulary)), vocabulary.end_tokens[0]]
         pieces += [tokens[at : at + LENGTH] for at in range(0, len(tokens), LENGTH)]
     if len(pieces) < 2:

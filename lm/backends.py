@@ -1,0 +1,21 @@
+"""Chooses what runs a stored model's network: `transformers`, or llama.cpp for a GGUF file."""
+
+from pathlib import Path
+
+import torch
+
+from ..store.card import StoredModel
+from .language_model import HuggingFaceModel, LoadedModel
+from .pretrained import source_of
+
+
+def is_gguf(stored: StoredModel) -> bool:
+    return Path(source_of(stored).base).is_file()
+
+
+def load_language_model(stored: StoredModel, device: torch.device) -> LoadedModel:
+    if not is_gguf(stored):
+        return HuggingFaceModel.load(stored, device)
+    from .gguf.model import GgufModel  # which needs an extra
+
+    return GgufModel(Path(stored.card.base), device)
