@@ -2,6 +2,7 @@
 
 __all__ = [
     "Conflict",
+    "ContextOverflow",
     "Forbidden",
     "ForewordError",
     "InternalError",
@@ -44,6 +45,17 @@ class InvalidRequest(ForewordError, ValueError):
 
 class InvalidFile(InvalidRequest):
     """A file is unreadable, damaged, from a newer release, or made for another tokenizer."""
+
+
+class ContextOverflow(InvalidRequest):
+    """The prompt and the completion do not fit in the model's context."""
+
+    OPENAI_CODE = "context_length_exceeded"  # by which LangChain knows it
+
+    @classmethod
+    def of(cls, context: int, fault: str, param: str) -> "ContextOverflow":
+        """LiteLLM knows it by these first words."""
+        return cls(f"this model's maximum context length is {context} tokens, and {fault}", param)
 
 
 class Unsatisfiable(ForewordError):

@@ -13,7 +13,16 @@ def catalogue() -> list[dict[str, Any]]:
 
 def served(default: str) -> list[dict[str, Any]]:
     """What a server's clients may choose. Its own model comes first, and need not be installed."""
-    return [_entry(name) for name in dict.fromkeys([default, *store.installed()])]
+    return [_entry(name) for name in _served_names(default)]
+
+
+def check_served(name: str, default: str) -> None:
+    if name not in (names := _served_names(default)):
+        raise NotFound(f"no model is named {name[:100]!a}; this server has {', '.join(names)}", "model")
+
+
+def _served_names(default: str) -> list[str]:
+    return list(dict.fromkeys([default, *store.installed()]))
 
 
 def _entry(name: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from ..constraints import limits
 from ..constraints.tree import Constraint, conjuncts
-from ..errors import InvalidRequest
+from ..errors import ContextOverflow
 from ..lm.language_model import LanguageModel
 from .request import Request
 
@@ -18,22 +18,32 @@ def budgeted(
     request: Request, constraint: Constraint, chat: bool, prompt_tokens: int, lm: LanguageModel
 ) -> Request:
     """Left out, `max_tokens` is as many as the constraint calls for, but no more than fit."""
-    by = "beams" if request.decoding == "beam" else "particles" if request.particles else "n"
-    rows = request.beams if by == "beams" else request.n * (request.particles or 1)
-    suffix = len(request.suffix[:SUFFIX_READ].encode())  # no fewer than its tokens
-    length, most, context = prompt_tokens + suffix, request.max_tokens, lm.context
+    (by, rows), most, context = _rows(request), request.max_tokens, lm.context
+    length = around(request, prompt_tokens)
     if "max_tokens" not in request.model_fields_set:
         fitting = min(context or lm.cache_tokens, lm.cache_tokens // rows) - length
         wanted = default_max_tokens(constraint, request.min_tokens, chat)
         most = max(min(wanted, fitting), request.min_tokens, 1)
     if context and length + most > context:
         advice = f"max_tokens can be at most {context - length}" if context > length else "shorten the prompt"
-        sizes = f"the prompt ({prompt_tokens} tokens){', the suffix' * bool(suffix)} and max_tokens ({most})"
-        param = "max_tokens" if most >= context else "prompt"
-        raise InvalidRequest(f"{sizes} pass the model's context of {context} tokens; {advice}", param)
+        suffix = ", the suffix" * bool(request.suffix)
+        fault = f"the prompt ({prompt_tokens} tokens){suffix} and max_tokens ({most}) pass it; {advice}"
+        raise ContextOverflow.of(context, fault, "max_tokens" if most >= context else "prompt")
     held = f"tokens held at once: {by} × (prompt + max_tokens); FOREWORD_CACHE_TOKENS sets it"
     limits.check(rows * (length + most), lm.cache_tokens, held, by)
     return request.model_copy(update={"max_tokens": most})
+
+
+def around(request: Request, prompt_tokens: int) -> int:
+    """The most tokens that a row holds beside the completion. A suffix has no more tokens than bytes."""
+    return prompt_tokens + len(request.suffix[:SUFFIX_READ].encode())
+
+
+def _rows(request: Request) -> tuple[str, int]:
+    """The field that sets the fewest rows of its search, and their number."""
+    if request.decoding == "beam":
+        return "beams", request.beams
+    return "particles" if request.particles else "n", request.n * (request.particles or 1)
 
 
 def default_max_tokens(constraint: Constraint, min_tokens: int, chat: bool) -> int:

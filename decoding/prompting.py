@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..constraints.tree import Constraint
-from ..errors import InvalidRequest
+from ..errors import ContextOverflow, InvalidRequest
 from ..lm.chat import Message, Prompt, transcript
 from ..lm.language_model import LanguageModel
 from ..lm.template import fill, keywords_of
@@ -60,4 +60,4 @@ def _refuse_endless(lm: LanguageModel, asked: Prompt) -> None:
     text = asked if isinstance(asked, str) else transcript(asked)
     start = text[: 32 * lm.context] if lm.context else text
     if lm.context and start != text and len(lm.encode(start, False)[1]) > 2 * lm.context:
-        raise InvalidRequest(f"is far past the model's context of {lm.context} tokens; shorten it", "prompt")
+        raise ContextOverflow.of(lm.context, "the prompt is far past it; shorten it", "prompt")

@@ -10,7 +10,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...errors import Forbidden, Unauthorized
 from .reporting import record_of
 
-OPEN_ROUTES = {"/", "/jobs", "/playground/{name}", "/health"}
+# The pages link by relative addresses, so each has one place. The targets too work under a proxy's prefix.
+PAGE_REDIRECTS = {"/jobs/": "../jobs", "/playground": "./", "/playground/": "../"}
+OPEN_ROUTES = {"/", "/jobs", "/playground/{name}", "/health", *PAGE_REDIRECTS}
 
 
 class Access:

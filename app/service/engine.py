@@ -13,6 +13,7 @@ from ...decoding.request import Request
 from ...errors import Loading
 from ...lm.chat import Message
 from ...store import store
+from ..catalogue import check_served
 from .process import tidy
 
 if TYPE_CHECKING:  # these import torch, and the server listens before that
@@ -87,7 +88,8 @@ class Engine:
         if name is None or name == self.model:
             self.check_ready()
             return self._default
-        stored = store.find_installed(name).writer()  # a client never names a path or a hub model
+        check_served(name, self.model)  # a client never names a path or a hub model
+        stored = store.find_installed(name).writer()
         self.check_ready()
         made = stored.made()
 

@@ -95,6 +95,7 @@ class ChatMessage(OpenAIFields):
     tool_calls: list[Any] = Field([], max_length=MAX_TOOLS)
     tool_call_id: str | None = None
     parsed: Any = None  # the official client adds it
+    provider_specific_fields: Any = None  # and LiteLLM this
 
 
 class _Shared(OpenAIFields, Decoding):

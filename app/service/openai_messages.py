@@ -30,7 +30,7 @@ def read_messages(values: list[Any]) -> list[Message]:
             if not (function := calls.get(message.tool_call_id)):
                 raise InvalidRequest("must be the id of a call in an earlier message", f"{path}.tool_call_id")
             role, text = "user", result_text(function.name, function.arguments, text)
-        elif role == "user" and message.name:
+        elif message.name and role != "assistant":  # the model would copy that one into its reply
             text = f"{message.name}: {text}"
         if joins and messages and role == messages[-1].role == "user":  # templates want roles to alternate
             text = f"{messages.pop().content}\n{text}"

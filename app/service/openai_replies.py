@@ -5,7 +5,7 @@ from dataclasses import asdict
 from itertools import accumulate
 
 from ...decoding import Choice, Response
-from ...errors import ForewordError
+from ...errors import ContextOverflow, ForewordError
 from .engine import Engine
 from .exchange import Call
 from .openai_requests import ParsedRequest
@@ -18,6 +18,8 @@ async def answer(engine: Engine, parsed: ParsedRequest, call: Call) -> Json | No
     try:
         responses = await reply.write()
     except ForewordError as error:
+        if isinstance(error, ContextOverflow):
+            error.code = error.OPENAI_CODE
         param = error.param or ""
         for own, theirs in reply.names.items():
             error.param = theirs + param.removeprefix(own) if param.startswith(own) else error.param

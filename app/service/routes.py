@@ -4,16 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
 from ...decoding.request import checked
 from ...errors import NotFound
-from ..catalogue import served
+from ..catalogue import check_served, served
 from . import openai_replies
-from .access import Access
+from .access import PAGE_REDIRECTS, Access
 from .checking import judge
 from .engine import Engine
 from .exchange import AdmissionQueue, Call
@@ -107,10 +108,10 @@ def _add_status(app: FastAPI, engine: Engine, admission: AdmissionQueue, metrics
 
     @app.get("/v1/models/{model:path}")
     def model(model: str) -> dict[str, object]:
-        for entry in served(engine.model):
-            if entry["id"] == model:
-                return entry
-        raise NotFound(f"no model is named {model[:100]!r}", "model")
+        if not model:
+            return models()
+        check_served(model, engine.model)
+        return next(entry for entry in served(engine.model) if entry["id"] == model)
 
 
 def _add_playground(app: FastAPI) -> None:
@@ -126,6 +127,12 @@ def _add_playground(app: FastAPI) -> None:
     async def page() -> Response:
         return await file("index.html")
 
-    @app.get("/jobs")
+    @app.api_route("/jobs", methods=["GET", "HEAD"])
     async def jobs() -> Response:
         return await file("jobs.html")
+
+    async def redirect(target: str, request: Request) -> Response:
+        return RedirectResponse(target + f"?{request.url.query}".removesuffix("?"))
+
+    for path, target in PAGE_REDIRECTS.items():
+        app.add_route(path, partial(redirect, target), ["GET"], name=path)

@@ -87,7 +87,9 @@ def _requests() -> dict[str, Schema]:
 def _replies() -> dict[str, Schema]:
     adapters: Any = [(kind, "validation", TypeAdapter(kind)) for kind in (Response, Report)]
     _, generated = TypeAdapter.json_schemas(adapters, ref_template=ref("{model}")["$ref"])
-    codes = sorted({getattr(errors, name).code for name in errors.__all__})
+    codes = sorted(
+        {getattr(errors, name).code for name in errors.__all__} | {errors.ContextOverflow.OPENAI_CODE}
+    )
     return {
         **generated["$defs"],
         "Piece": record(index=INTEGER, text=PHRASE),

@@ -8,14 +8,14 @@ from ...constraints.fitting import compile_fitted
 from ...constraints.parse import parse
 from ...constraints.tokens.horizon import Horizon
 from ...constraints.tree import All, conjuncts, is_prose
-from ...errors import InvalidRequest
+from ...errors import ContextOverflow, InvalidRequest
 from ...guidance import ConstraintState
 from ...guidance.compiled import CompiledConstraint
 from ...lm.chat import NEXT_TURNS, Message, transcript
 from ...lm.logits import checked
 from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
-from ..budget import budgeted
+from ..budget import around, budgeted
 from ..defaults import with_defaults
 from ..model import Model
 from ..prompting import is_chat, prompted
@@ -74,6 +74,7 @@ class Generation:
             self._prompt = prompted(model, self.request, self._constraint, messages)
         self.prompt_tokens, self.table_bytes = len(self._prompt.read), 0
         self.request = budgeted(self.request, constraint, chat, self.prompt_tokens, model.lm)
+        self._row_tokens = around(self.request, self.prompt_tokens) + self.request.max_tokens
         self._own_mode = not (request.model_fields_set & {"decoding", "beams"} or model.reranker)
         self._plan, self._probabilities = self._planned(listed), None
         self.rows, self.searching = self._plan[0].rows, False
@@ -81,7 +82,7 @@ class Generation:
     @property
     def tokens(self) -> int:
         """The most that it holds in the KV cache."""
-        return self.rows * (self.prompt_tokens + self.request.max_tokens)
+        return self.rows * self._row_tokens
 
     def compile(self) -> None:
         """Builds the automata and fills the lookahead's tables. This needs no language model."""
@@ -115,6 +116,8 @@ class Generation:
                 options = Options(constraint, prompt.text, speller, request)
                 if not options.fitting.any():  # only an unusual spelling has a number of tokens that will do
                     options, self._plan = None, self._planned(0)
+                else:
+                    self._refuse_overlong(options)
         wanted = self.rows if self.model.reranker else request.n
         self._speller = speller
         self._attempts = Attempts(self._expander, self._plan, wanted, speller, options)
@@ -164,8 +167,15 @@ class Generation:
         else:
             self._respond(self._attempts.best)
 
+    def _refuse_overlong(self, options: Options) -> None:
+        """Every option is read, for its probability, even one that is longer than `max_tokens`."""
+        longest, context = max(map(len, options.read)) - bool(self._prompt.healing), self.model.lm.context
+        if context and self.prompt_tokens + longest > context:
+            sizes = f"the prompt ({self.prompt_tokens} tokens) and the longest option ({longest})"
+            raise ContextOverflow.of(context, f"{sizes} pass it; shorten one of them", "prompt")
+
     def _planned(self, options: int) -> list[Attempt]:
-        fitting = self.model.lm.cache_tokens // (self.prompt_tokens + self.request.max_tokens)
+        fitting = self.model.lm.cache_tokens // self._row_tokens
         return plan(self.request, self._constraint, self._chat, self._own_mode, fitting, options)
 
     def _respond(self, hypotheses: list[Hypothesis], logprobs: Logprobs | None = None) -> None:

@@ -29,3 +29,10 @@ def test_a_text_that_runs_to_the_limit_is_guided_to_its_end(fields):
     generator, rule = tiny.generator(["a", " b", "."], lambda _: np.array([-50, 30.0, 0, 0])), ends_with("b.")
     [choice] = generator.generate("", rule, max_tokens=1100, strength=1, **fields).choices
     assert check(choice.text, rule).satisfied and len(choice.token_ids) == 1100
+
+
+def test_the_rows_of_a_gap_fit_in_the_cache_with_their_suffix():
+    generator = tiny.generator()
+    generator._model.lm.cache_tokens = 200
+    made = generation(generator, prompt="ab", suffix=" a" * 20, max_tokens=9)
+    assert (made.rows, made.tokens) == (4, 4 * (1 + 9 + 40))

@@ -69,7 +69,7 @@ def test_the_first_use_makes_an_hmm_once_and_says_how_to_get_a_better_one(
 
 
 def test_a_prompt_past_the_context_is_refused(llama):
-    with pytest.raises(InvalidRequest, match="context of 96 tokens") as caught:
+    with pytest.raises(InvalidRequest, match="context length is 96 tokens") as caught:
         llama.generate("x " * 200)
     assert caught.value.param == "prompt"
 

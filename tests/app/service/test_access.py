@@ -1,6 +1,7 @@
 """Who may use a server. Every request goes to loopback; the other names are only in its headers."""
 
 import socket
+from urllib.parse import urljoin
 
 import pytest
 import tiny
@@ -81,3 +82,15 @@ def test_unsafe_or_senseless_settings_are_refused_before_listening(run, monkeypa
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it listened"))
     code, _, error = run("serve", *flags)
     assert code == 2 and says in error and error.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "page"),
+    [("/jobs/", "/jobs"), ("/jobs/?a=1", "/jobs?a=1"), ("/playground", "/"), ("/playground/", "/")],
+)
+def test_a_page_is_found_with_a_trailing_slash_and_under_a_prefix(path, page):
+    with app_around(tiny.generator(), KEY) as server:
+        del server.headers["Authorization"]
+        reply = server.get(path, follow_redirects=True)
+    assert (reply.status_code, reply.url.raw_path.decode()) == (200, page)
+    assert urljoin(f"/prefix{path}", reply.history[0].headers["location"]) == f"/prefix{page}"

@@ -124,7 +124,6 @@ def test_defaults_and_idle_settings_are_accepted(client):
         (complete, {"best_of": 2}, "best_of"),
         (complete, {"prompt": [1, 2]}, "prompt"),
         (complete, {"prompt": ["a"] * 257}, "prompt"),
-        (complete, {"prompt": ["a", "word " * 1100]}, "prompt"),
         (complete, {"extra_body": {"include": ["a"]}}, "include"),
         (chat, {"presence_penalty": 2.5}, "presence_penalty"),
         (chat, {"logit_bias": {"60000": 2}}, "logit_bias"),
@@ -133,7 +132,6 @@ def test_defaults_and_idle_settings_are_accepted(client):
         (chat, {"tool_choice": "required"}, "tool_choice"),
         (chat, {"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         (chat, {"max_completion_tokens": 9}, "max_completion_tokens"),
-        (chat, {"max_tokens": None, "max_completion_tokens": 2000}, "max_completion_tokens"),
         (chat, {"messages": []}, "messages"),
         (chat, {"messages": [{"role": "tool", "content": "1"}]}, "messages[0].tool_call_id"),
         (
@@ -141,13 +139,36 @@ def test_defaults_and_idle_settings_are_accepted(client):
             {"messages": [{"role": "user", "content": [{"type": "image_url"}]}]},
             "messages[0].content[0].type",
         ),
-        (chat, {"messages": [{"role": "user", "content": "word " * 1100}], "stream": True}, "messages"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(client, ask, fields, param):
     with pytest.raises(openai.BadRequestError) as caught:
         ask(client, **fields)
     assert (caught.value.code, caught.value.param) == ("invalid_request", param)
+
+
+@pytest.mark.parametrize(
+    ("ask", "fields", "param"),
+    [
+        (complete, {"prompt": ["a", "word " * 1100]}, "prompt"),
+        (complete, {"prompt": "word " * 50_000}, "prompt"),
+        (
+            complete,
+            {
+                "prompt": "a " * 1020,
+                "max_tokens": 1,
+                "extra_body": {"constraints": {"choice": ["b", "b c d e f g"]}},
+            },
+            "prompt",
+        ),
+        (chat, {"max_tokens": None, "max_completion_tokens": 2000}, "max_completion_tokens"),
+        (chat, {"messages": [{"role": "user", "content": "word " * 1100}], "stream": True}, "messages"),
+    ],
+)
+def test_a_context_overflow_has_openais_code(client, ask, fields, param):
+    with pytest.raises(openai.BadRequestError, match="maximum context length is 1024 tokens") as caught:
+        ask(client, **fields)
+    assert (caught.value.code, caught.value.param) == ("context_length_exceeded", param)
 
 
 class Place(pydantic.BaseModel):
