@@ -50,7 +50,7 @@ class InvalidFile(InvalidRequest):
 class ContextOverflow(InvalidRequest):
     """The prompt and the completion do not fit in the model's context."""
 
-    OPENAI_CODE = "context_length_exceeded"  # by which LangChain knows it
+    OPENAI_CODE = "context_length_exceeded"  # which it has under /v1
 
     @classmethod
     def of(cls, context: int, fault: str, param: str) -> "ContextOverflow":

@@ -21,7 +21,7 @@ def budgeted(
     (by, rows), most, context = _rows(request), request.max_tokens, lm.context
     length = around(request, prompt_tokens)
     if "max_tokens" not in request.model_fields_set:
-        fitting = min(context or lm.cache_tokens, lm.cache_tokens // rows) - length
+        fitting = _longest_row(request, lm) - length
         wanted = default_max_tokens(constraint, request.min_tokens, chat)
         most = max(min(wanted, fitting), request.min_tokens, 1)
     if context and length + most > context:
@@ -34,9 +34,18 @@ def budgeted(
     return request.model_copy(update={"max_tokens": most})
 
 
+def reasoning_room(request: Request, row_tokens: int, lm: LanguageModel) -> int:
+    """The reasoning gets what the reply leaves, so that it can never crowd the reply out."""
+    return min(request.max_reasoning_tokens, _longest_row(request, lm) - row_tokens)
+
+
 def around(request: Request, prompt_tokens: int) -> int:
     """The most tokens that a row holds beside the completion. A suffix has no more tokens than bytes."""
     return prompt_tokens + len(request.suffix[:SUFFIX_READ].encode())
+
+
+def _longest_row(request: Request, lm: LanguageModel) -> int:
+    return min(lm.context or lm.cache_tokens, lm.cache_tokens // _rows(request)[1])
 
 
 def _rows(request: Request) -> tuple[str, int]:

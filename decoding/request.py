@@ -1,5 +1,6 @@
 """A request's fields, and how they and the model's defaults settle into one way of decoding."""
 
+import json
 import re
 from collections.abc import Mapping
 from numbers import Real
@@ -7,6 +8,7 @@ from typing import Any, Literal, cast, get_args
 
 from pydantic import Field
 
+from ..constraints import limits
 from ..constraints.parse import field_names, parse
 from ..errors import InvalidRequest
 from ..utils.fields import Fields, check_text
@@ -17,7 +19,8 @@ Combine = Literal["bayes", "geometric"]
 DEFAULT_MODEL = "gpt2"
 MAX_ROWS, MAX_STOPS, MAX_TOP_LOGPROBS = 256, 16, 20
 MAX_TOKENS = 1_000_000  # below `tables.FAR`, the distance of a state that cannot accept
-MAX_BIAS = 100
+MAX_BIAS, REASONING_TOKENS = 100, 1024
+_VARIABLES = 100_000  # characters of `chat_template_kwargs`, since megabytes would take seconds to tokenise
 _DRAWING = ("temperature", "top_p", "top_k", "seed")
 _MODE_OF = {"beams": ("beam",), "particles": ("smc",), **dict.fromkeys(_DRAWING, ("sample", "smc"))}
 _COMBINE_OF = {"strength": ("bayes",), "weight": ("geometric",)}
@@ -49,6 +52,8 @@ class Decoding(Fields):
     stream: bool = False
     tell: bool | None = None
     finish: Literal["sentence", "anywhere"] = "sentence"
+    chat_template_kwargs: dict[str, Any] | None = None
+    max_reasoning_tokens: int = Field(REASONING_TOKENS, ge=0, le=MAX_TOKENS)
 
     @property
     def stops(self) -> list[str]:
@@ -88,6 +93,8 @@ def read_request(body: object) -> Request:
     request = Request.read(body)
     check_text(request.prompt, "prompt")
     check_text(request.suffix, "suffix")
+    variables = json.dumps(request.chat_template_kwargs, ensure_ascii=False, default=str, skipkeys=True)
+    limits.check(len(check_text(variables, param := "chat_template_kwargs")), _VARIABLES, "characters", param)
     given = {name: getattr(request, name) for name in request.model_fields_set} | {"stop": request.stops}
     if "logit_bias" in given:  # in the form that a stored run's settings are read back in
         given["logit_bias"] = {str(token): bias for token, bias in request.biases.items()} or None
@@ -154,6 +161,7 @@ def in_effect(request: Request) -> dict[str, Any]:
     # Left out at these values, so that a run stored before the fields existed has the same settings.
     older = {"tell": None, "finish": "anywhere", "suffix": "", "logit_bias": None}
     older |= {"presence_penalty": 0, "frequency_penalty": 0}
+    older |= {"chat_template_kwargs": None, "max_reasoning_tokens": REASONING_TOKENS}
     unread |= {name for name, old in older.items() if getattr(request, name) == old}
     return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream", "logprobs"})
 

@@ -48,6 +48,7 @@ class Choice:
 class Usage:
     prompt_tokens: int
     completion_tokens: int
+    reasoning_tokens: int | None = None  # of those, if the model reasoned
 
 
 @dataclass
@@ -78,6 +79,7 @@ class Response:
     timings: Timings
     told: str | None = None  # with `explain`: what the language model read of the constraint
     probabilities: dict[str, float] | None = None  # with `choice`: by option, the likeliest first
+    reasoning: str | None = None  # what a thinking model wrote before all the choices
 
     def to_json(self) -> dict[str, Any]:
         body = asdict(self)
@@ -85,4 +87,5 @@ class Response:
             for name in ("explain", "parsed", "pieces", "logprobs"):
                 if choice[name] is None and not (name == "parsed" and choice["text"].strip() == "null"):
                     del choice[name]
+        body["usage"] = {name: count for name, count in body["usage"].items() if count is not None}
         return {name: value for name, value in body.items() if value is not None}

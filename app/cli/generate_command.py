@@ -1,6 +1,7 @@
 """`foreword generate`."""
 
 import json
+import sys
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,6 +45,12 @@ def generate(
     weight: decoding_flags.Weight = None,
     strength: decoding_flags.Strength = None,
     chat: decoding_flags.Chat = None,
+    chat_template_kwargs: Annotated[
+        str | None, decoding_flags.flag("""JSON for the chat template: '{"enable_thinking": false}'.""")
+    ] = None,
+    max_reasoning_tokens: Annotated[
+        int | None, decoding_flags.flag("For a thinking model, before its reply. Default: 1,024.")
+    ] = None,
     tell: decoding_flags.Tell = None,
     finish: decoding_flags.Finish = None,
     explain: Annotated[
@@ -75,7 +82,7 @@ def generate(
     from ...utils.fields import parse_json
 
     request = {name: flags[name] for name in Request.model_fields if flags.get(name) is not None}
-    for name in request.keys() & {"logit_bias"}:
+    for name in request.keys() & {"logit_bias", "chat_template_kwargs"}:
         request[name] = parse_json(request[name], name)
     as_json = as_json or bool(explain) or logprobs is not None
     if stream and (batch or as_json or (n or 1) > 1):
@@ -90,11 +97,16 @@ def generate(
         with compiling_ahead():
             answer_batch(batch, out, request, partial(_generation, device=device, backend=backend))
         return
-    lead, printed = "" if chat else prompt or "", list[str]()
+    lead, printed, reasoned = "" if chat else prompt or "", list[str](), list[str]()
     name = _checked(request)[1]  # a mistake is reported before the seconds that loading takes
 
-    def show(index: int, piece: str) -> None:
+    def show(index: int | None, piece: str) -> None:
         status.close()
+        if index is None:
+            reasoned.append(piece)
+            return print(piece, end="", file=sys.stderr, flush=True)
+        if reasoned and not printed:
+            print("\n", file=sys.stderr)
         printed.append(piece if printed else lead + piece)
         print(printed[-1], end="", flush=True)
 

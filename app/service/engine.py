@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # these import torch, and the server listens before that
     from ...decoding.model import Model
 
 T = TypeVar("T")
-OnText = Callable[[int, str], Awaitable[None]]  # a choice's index, and its next characters
+OnText = Callable[[int | None, str], Awaitable[None]]  # as a generation's listener
 _OTHER_MODELS_KEPT = 2
 
 
@@ -63,12 +63,14 @@ class Engine:
         model = await self._model(requests[0].model)
         from ...decoding.engine.generation import Generation
 
-        inbox = asyncio.Queue[Future[Response] | tuple[int, str]]()
+        inbox = asyncio.Queue[Future[Response] | tuple[int | None, str]]()
         post = partial(asyncio.get_running_loop().call_soon_threadsafe, inbox.put_nowait)
 
         def generation(place: int, request: Request) -> Generation:
-            first = place * request.n
-            return Generation(model, request, lambda index, text: post((first + index, text)), messages)
+            def listen(index: int | None, text: str) -> None:
+                post((None if index is None else place * request.n + index, text))
+
+            return Generation(model, request, listen, messages)
 
         made = await self.aside(lambda: [generation(*pair) for pair in enumerate(requests)])
         futures = [self.check_ready().submit(made.pop(0)) for _ in requests]  # so that tables go as each ends

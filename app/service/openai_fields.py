@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field
 
-from ...decoding.request import MAX_TOKENS, MAX_TOP_LOGPROBS, Decoding
+from ...decoding.request import MAX_TOKENS, MAX_TOP_LOGPROBS, REASONING_TOKENS, Decoding
 from ...errors import InvalidRequest
 from ...utils.fields import Fields, join
 
 MAX_TOOLS = 128
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORT_TOKENS = dict(
+    zip(get_args(Effort), (0, 128, 512, REASONING_TOKENS, 4096, 16_384, MAX_TOKENS), strict=True)
+)
 _ADVICE = {
     "min_p": "use top_p or top_k",
     "best_of": "use beams",
@@ -94,6 +98,7 @@ class ChatMessage(OpenAIFields):
     name: str = ""
     tool_calls: list[Any] = Field([], max_length=MAX_TOOLS)
     tool_call_id: str | None = None
+    reasoning_content: str = ""  # of an earlier reply, which a thinking model is not meant to read again
     parsed: Any = None  # the official client adds it
     provider_specific_fields: Any = None  # and LiteLLM this
 
@@ -120,7 +125,6 @@ class ChatRequest(_Shared):
         "store": [False],
         "metadata": [{}],
         "service_tier": ["auto", "default"],
-        "reasoning_effort": ["none"],
         "verbosity": ["medium"],
         "audio": [],
         "moderation": [],
@@ -131,6 +135,7 @@ class ChatRequest(_Shared):
     }
     messages: list[Any] = Field(min_length=1, max_length=4096)
     max_completion_tokens: int | None = Field(None, ge=1, le=MAX_TOKENS)
+    reasoning_effort: Effort | None = None
     tools: list[Any] = Field([], max_length=MAX_TOOLS)
     tool_choice: Any = None
     parallel_tool_calls: bool = True  # it allows several calls in a reply, and Foreword makes one

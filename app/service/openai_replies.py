@@ -19,20 +19,24 @@ async def answer(engine: Engine, parsed: ParsedRequest, call: Call) -> Json | No
         responses = await reply.write()
     except ForewordError as error:
         if isinstance(error, ContextOverflow):
-            error.code = error.OPENAI_CODE
+            # LangChain looks for the code in the message, which is all that OpenAI's client shows.
+            error.code, error.message = error.OPENAI_CODE, f"{error.message} ({error.OPENAI_CODE})"
         param = error.param or ""
         for own, theirs in reply.names.items():
             error.param = theirs + param.removeprefix(own) if param.startswith(own) else error.param
         raise
     usage = {name: call.record.details[name] for name in ("prompt_tokens", "completion_tokens")}
     usage["total_tokens"] = sum(usage.values())
+    if reasoned := responses[0].usage.reasoning_tokens:
+        usage["completion_tokens_details"] = {"reasoning_tokens": reasoned}
     choices = [
         (place * parsed.requests[0].n + index, choice)
         for place, response in enumerate(responses)
         for index, choice in enumerate(response.choices)
     ]
     if not parsed.requests[0].stream:
-        return reply.head | {"choices": [reply.whole(*pair) for pair in choices], "usage": usage}
+        whole = [reply.whole(*pair, responses[0].reasoning) for pair in choices]
+        return reply.head | {"choices": whole, "usage": usage}
     for index, choice in choices:
         if rest := choice.text[reply.sent.get(index, 0) :]:  # all of it, after beam search
             await reply.send(index, rest)
@@ -47,6 +51,7 @@ class _Reply:
         self._engine, self._parsed, self._call = engine, parsed, call
         first, self._chat, self._tool = parsed.requests[0], bool(parsed.messages), None
         self.names, self.sent = dict(parsed.names), dict[int, int]()  # characters, by a choice's index
+        self._opened = set[int]()  # the choices whose role has been sent
         self.head: Json = {
             "id": f"{'chatcmpl' if self._chat else 'cmpl'}-{call.record.id}",
             "object": "chat.completion" + ".chunk" * first.stream if self._chat else "text_completion",
@@ -71,19 +76,30 @@ class _Reply:
         self._call.record.count(picks + responses)
         return responses
 
-    async def send(self, index: int, text: str, ended: Choice | None = None) -> None:
-        opens = index not in self.sent
+    async def send(self, index: int | None, text: str, ended: Choice | None = None) -> None:
+        if index is None:
+            for each in range(self._parsed.requests[0].n):
+                await self._send(each, {"content": None if self._tool else "", "reasoning_content": text})
+            return
+        first, delta = index not in self.sent, dict[str, object](content=text)
         self.sent[index] = self.sent.get(index, 0) + len(text)
-        delta: Json = {"role": "assistant", "content": text} if opens else {"content": text}
         if self._tool:
-            piece = self._tool_call(index, text) if opens else {"function": {"arguments": text}}
-            delta |= {"content": None, "tool_calls": [{"index": 0, **piece}]}
-        choice = self._choice(index, {"delta": delta} if self._chat else {"text": text}, ended)
+            piece = self._tool_call(index, text) if first else {"function": {"arguments": text}}
+            delta = {"content": None, "tool_calls": [{"index": 0, **piece}]}
+        await self._send(index, delta, ended)
+
+    async def _send(self, index: int, delta: Json, ended: Choice | None = None) -> None:
+        if index not in self._opened:
+            delta = {"role": "assistant", **delta}
+            self._opened.add(index)
+        choice = self._choice(index, {"delta": delta} if self._chat else {"text": delta["content"]}, ended)
         usage = {"usage": None} if self._parsed.include_usage else {}
         await self._call.events.send(self.head | {"choices": [choice]} | usage)
 
-    def whole(self, index: int, choice: Choice) -> Json:
+    def whole(self, index: int, choice: Choice, reasoning: str | None) -> Json:
         message: Json = {"role": "assistant", "content": choice.text, "refusal": None}
+        if reasoning:
+            message["reasoning_content"] = reasoning
         if self._tool:
             message |= {"content": None, "tool_calls": [self._tool_call(index, choice.text)]}
         return self._choice(index, {"message": message} if self._chat else {"text": choice.text}, choice)

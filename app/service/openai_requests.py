@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from ...decoding.request import MAX_ROWS, Decoding, Request, checked, refuse_stray_constraints
 from ...errors import InvalidRequest
 from ...lm.chat import Message
-from .openai_fields import ChatRequest, CompletionRequest, NamedSchema, ResponseFormat, StreamOptions
+from .openai_fields import (
+    EFFORT_TOKENS,
+    ChatRequest,
+    CompletionRequest,
+    NamedSchema,
+    ResponseFormat,
+    StreamOptions,
+)
 from .openai_messages import read_messages
 from .tools import Tools, read_tools, schema_constraint
 
@@ -43,6 +50,8 @@ def read_chat(body: object) -> ParsedRequest:
     if fields.top_logprobs and not fields.logprobs:
         raise InvalidRequest("needs logprobs to be true", "top_logprobs")
     given = _decoding(fields) | {"logprobs": fields.top_logprobs if fields.logprobs else None}
+    if fields.reasoning_effort:
+        given.setdefault("max_reasoning_tokens", EFFORT_TOKENS[fields.reasoning_effort])
     names = _names(fields) | {"prompt": "messages"}
     if (most := fields.max_completion_tokens) is not None:
         if given.setdefault("max_tokens", most) != most:

@@ -37,7 +37,9 @@ def requests(meanings: dict[str, str], shared: dict[str, Schema]) -> dict[str, S
 
 
 def replies() -> dict[str, Schema]:
-    usage = record(prompt_tokens=INTEGER, completion_tokens=INTEGER, total_tokens=INTEGER)
+    counts = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), INTEGER)
+    details = {"completion_tokens_details": record(reasoning_tokens=INTEGER)}
+    usage = record(tuple(details), **counts, **details)
 
     def reply(kind: str, streamed: bool, logprobs: Schema, **content: Schema) -> Schema:
         choice = record(
@@ -65,11 +67,12 @@ def replies() -> dict[str, Schema]:
         top_logprobs=array({"type": "object", "additionalProperties": number}),
         text_offset=array(INTEGER),
     )
-    said = {"role": {"const": "assistant"}, "content": either(TEXT, NULL)}
+    said = {"role": {"const": "assistant"}, "content": either(TEXT, NULL), "reasoning_content": TEXT}
     call = {"id": TEXT, "type": {"const": "function"}, "function": record(name=TEXT, arguments=TEXT)}
     piece = call | {"index": INTEGER, "function": record(("name",), name=TEXT, arguments=TEXT)}
-    message = record(("tool_calls",), **said, refusal=NULL, tool_calls=array(record((), **call)))
-    delta = record(("role", "tool_calls"), **said, tool_calls=array(record(("id", "type"), **piece)))
+    seldom = ("reasoning_content", "tool_calls")
+    message = record(seldom, **said, refusal=NULL, tool_calls=array(record((), **call)))
+    delta = record(("role", *seldom), **said, tool_calls=array(record(("id", "type"), **piece)))
     return {
         "Completion": reply("text_completion", False, by_field, text=TEXT),
         "CompletionChunk": reply("text_completion", True, by_field, text=TEXT),

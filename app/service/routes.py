@@ -62,9 +62,11 @@ def create_app(engine: Engine, policy: Policy, loopback: bool, sends_id: bool = 
 def _add_writing(app: FastAPI, engine: Engine, admission: AdmissionQueue) -> None:
     async def generate(call: Call) -> object:
         request = await engine.aside(lambda: checked(call.json()))
-        [response] = await engine.write(
-            [request], lambda index, text: call.events.send({"index": index, "text": text})
-        )
+
+        async def send(index: int | None, text: str) -> None:
+            await call.events.send({"reasoning": text} if index is None else {"index": index, "text": text})
+
+        [response] = await engine.write([request], send)
         call.record.count([response])
         body = await engine.aside(response.to_json)
         return await call.events.send(body) if request.stream else body

@@ -37,6 +37,9 @@ _MEANINGS = {
     "weight": "Under geometric: the HMM's share.",
     "stream": "Reply with server-sent events.",
     "chat": "Put the prompt in the model's chat template.",
+    "chat_template_kwargs": "Variables for the chat template, such as enable_thinking.",
+    "max_reasoning_tokens": "For a thinking model, before the reply. They do not count towards max_tokens.",
+    "reasoning_effort": "Sets max_reasoning_tokens.",
     "explain": "Add each token's probabilities.",
     "suffix": "Text that follows the completion, which leads into it. It is not returned.",
     "logprobs": "Add each token's log-probability under the unguided model, and the likeliest in its place.",
@@ -92,7 +95,7 @@ def _replies() -> dict[str, Schema]:
     )
     return {
         **generated["$defs"],
-        "Piece": record(index=INTEGER, text=PHRASE),
+        "Piece": either(record(index=INTEGER, text=PHRASE), record(reasoning=PHRASE)),
         "Error": record(error=record(code={"enum": codes}, message=TEXT, param=either(TEXT, NULL))),
         "Health": record(status={"const": "ok"}),
         "Models": record(object={"const": "list"}, data=array(ref("Model"))),

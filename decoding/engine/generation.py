@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...constraints.fitting import compile_fitted
@@ -15,7 +16,7 @@ from ...lm.chat import NEXT_TURNS, Message, transcript
 from ...lm.logits import checked
 from ...lm.sequence_group import SequenceGroup
 from ...lm.template import keywords_of
-from ..budget import around, budgeted
+from ..budget import around, budgeted, reasoning_room
 from ..defaults import with_defaults
 from ..model import Model
 from ..prompting import is_chat, prompted
@@ -27,7 +28,9 @@ from ..search.expansion import Expander
 from ..search.hypothesis import Hypothesis
 from ..search.logprobs import Logprobs
 from ..search.options import Options, OptionSearch
+from ..search.penalties import Penalties
 from ..search.preferences import Preferences
+from ..search.reasoning import Reasoning
 from ..search.reranking import Reranking
 from ..search.speller import Speller
 from .attempts import Attempt, Attempts, plan
@@ -72,9 +75,10 @@ class Generation:
             self.request = self.request.model_copy(update={"stop": [*request.stops, *NEXT_TURNS][:MAX_STOPS]})
         with timed(self.timings, "compile_ms"):
             self._prompt = prompted(model, self.request, self._constraint, messages)
-        self.prompt_tokens, self.table_bytes = len(self._prompt.read), 0
+        self.prompt_tokens, self.table_bytes = self._prompt.size, 0
         self.request = budgeted(self.request, constraint, chat, self.prompt_tokens, model.lm)
         self._row_tokens = around(self.request, self.prompt_tokens) + self.request.max_tokens
+        self._reasoning = self._reasoner()
         self._own_mode = not (request.model_fields_set & {"decoding", "beams"} or model.reranker)
         self._plan, self._probabilities = self._planned(listed), None
         self.rows, self.searching = self._plan[0].rows, False
@@ -104,6 +108,8 @@ class Generation:
         self.table_bytes, self._compiled = compiled.guide.nbytes, compiled
         if compiled.guide.only_a_format and not request.model_fields_set & {"strength", "combine"}:
             request = request.model_copy(update={"combine": "bayes", "strength": 0.0})
+        if prompt.frame:
+            request = request.model_copy(update={"logit_bias": prompt.frame.shunned | request.biases})
         with timed(self.timings, "guidance_ms"):
             told = bool(prompt.told) and not self.model.template  # whose HMM was fitted to it
             chat = transcript(self._messages) if self._chat else None
@@ -126,7 +132,8 @@ class Generation:
         request, expander = self.request, self._expander
         if expander.start.finish:  # only the empty text will do
             return self._respond([expander.start] * (1 if self._beam else request.n))
-        self._start(self._attempts.next(self._listener and Streamer(request, self._listener).update))
+        first = not self._attempts.best
+        self._start(self._reasoning if self._reasoning and first else self._next_attempt())
 
     def step(self) -> None:
         """Scores the logits of the last pass, chooses the next tokens, and queues them for the next pass."""
@@ -141,14 +148,36 @@ class Generation:
         else:
             self._after(self._search)
 
+    def _reasoner(self) -> Reasoning | None:
+        if not (frame := self._prompt.frame):
+            return None
+        request, lm = self.request, self.model.lm
+        most = reasoning_room(request, self._row_tokens, lm)
+        self._row_tokens += most
+        listener = self._listener and partial(self._listener, None)
+        return Reasoning(lm, frame, request, Penalties(request, self._prompt.tokens), most, listener)
+
+    def _next_attempt(self) -> Search[Any]:
+        return self._attempts.next(self._listener and Streamer(self.request, self._listener).update)
+
     def _start(self, search: Search[Any]) -> None:
         with timed(self.timings, "model_ms"):
             read = self._prompt.read[:-1] if self._prompt.healing else self._prompt.read
             self._search, self.sequences, self.searching = search, self.model.lm.begin(read), True
 
+    def _after_reasoning(self, reasoning: Reasoning) -> None:
+        """It joins the prompt. If the model chose not to reason, the reply starts from the same logits."""
+        self._prompt = self._prompt._replace(read=self._prompt.read + reasoning.added)
+        if reasoning.added or reasoning.advanced:
+            self._start(self._next_attempt())
+        else:
+            self._search = self._next_attempt()
+
     def _after(self, search: Search[Any]) -> None:
         """Beams may be reranked, and a forced text is tried again."""
         reranker, results = self.model.reranker, search.results
+        if isinstance(search, Reasoning):
+            return self._after_reasoning(search)
         if isinstance(search, Logprobs):
             return self._respond(results, search)
         if isinstance(search, OptionSearch):
@@ -186,9 +215,19 @@ class Generation:
             choices.append(replace(choice, logprobs=its))
             if self._listener and self._plan[0].mode in ("options", "infill") and choice.text:
                 self._listener(index, choice.text)  # which is known only now
-        usage = Usage(self.prompt_tokens, sum(len(choice.token_ids) for choice in choices))
+        reasoning, reasoned = (it.text, len(it.tokens)) if (it := self._reasoning) else ("", 0)
+        written = reasoned + sum(len(choice.token_ids) for choice in choices)
+        usage = Usage(len(self._prompt.read) - reasoned, written, reasoned or None)
         told = self._prompt.told if request.explain and self._prompt.told else None
         name, kind = self.model.name, self._compiled.kind
         self.response = Response(
-            name, kind, self._constraint_logprob, choices, usage, self.timings, told, self._probabilities
+            name,
+            kind,
+            self._constraint_logprob,
+            choices,
+            usage,
+            self.timings,
+            told,
+            self._probabilities,
+            reasoning or None,
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ..request import Request
 
-Listener = Callable[[int, str], object]  # a choice's index, and its next characters
+Listener = Callable[[int | None, str], object]  # a choice's index or None for the reasoning, and more text
 
 
 class Streamer:

@@ -74,6 +74,7 @@ async function write(id, { path, body }, run) {
   showText(id, body, draft);
   await run.stream({ path, body }, (event) => {
     if (event.choices) return show(id, { body, response: event });
+    if (event.reasoning) return;
     draft.append(event.text);
     if (id === "guided") run.wrote(event.text);
   });
