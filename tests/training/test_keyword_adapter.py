@@ -1,6 +1,7 @@
 """`foreword finetune --keywords` with no data."""
 
 import random
+import shutil
 
 import pytest
 import torch
@@ -84,3 +85,11 @@ def test_mistakes_are_named(run, home, tiny_folder, monkeypatch, flags, says):
     monkeypatch.setattr("foreword.training.distill.sample_cache.LENGTH", 1)
     status, _, err = run("finetune", "-m", tiny_folder, "--name", "new", *flags)
     assert status == 2 and says in err and "new" not in store.installed()
+
+
+def test_a_model_that_cannot_be_trained_is_refused_before_the_teacher_writes(
+    run, home, tiny_folder, tmp_path
+):
+    folder = shutil.copytree(tiny_folder, tmp_path / "bare", ignore=shutil.ignore_patterns("*.safetensors"))
+    status, _, err = run("finetune", "-m", folder, "--name", "new", "--keywords", "--teacher", tiny_folder)
+    assert status == 2 and "bare" in err and not (home / "samples").exists()

@@ -14,7 +14,7 @@ import regex
 from ...constraints import check, sentences
 from ...decoding.loading import template_of
 from ...errors import InvalidRequest
-from ...lm.language_model import HuggingFaceModel
+from ...lm.backends import load_language_model
 from ...lm.sampler import Sampler
 from ...store import store
 from ...utils.progress import Progress
@@ -77,8 +77,8 @@ def _lemma(word: str) -> str:
 
 
 def _texts(name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress) -> list[str]:
-    """Each with its opening. The teacher goes out of scope here, before the student is loaded."""
-    lm = HuggingFaceModel.load(teacher := store.find(name, "teacher"), cluster.device)
+    """Each with its opening. The teacher goes out of scope here, before the student is trained."""
+    lm = load_language_model(teacher := store.find(name, "teacher"), cluster.device)
     template, openings = template_of(teacher, lm), [[lm.start, *lm.tokenize(text)] for text in OPENINGS]
     prompts = [template.before(opening, []) for opening in openings] if template else openings
     unread = len(prompts[0]) - len(openings[0]) + 1  # the start token and the template

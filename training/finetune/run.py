@@ -40,9 +40,11 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     """Stores the result as `flags.name`. It keeps its parent's HMM until `distill` makes it its own."""
     store.check_name_is_free(flags.name)
     flags, parent = flags.settled(), store.find(flags.model)
-    first = _read(flags.first, flags) if flags.first else None
-    last = _read(flags.data, flags) if flags.data else _taught(flags, cluster, progress)
-    network, tokenizer = load_pretrained(parent, cluster.device, adapted=flags.full)
+    first, last = (_read(path, flags) if path else None for path in (flags.first, flags.data))
+    # A model that cannot be trained is refused before the teacher's long run, which has the device to itself.
+    network, tokenizer = load_pretrained(parent, torch.device("cpu"), adapted=flags.full)
+    last = last or _taught(flags, cluster, progress)
+    network.to(cluster.device)
     first_rows, rows = (
         rows_of(it.texts, it.prefaces, network, tokenizer, it.prompts) if it else [] for it in (first, last)
     )
