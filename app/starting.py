@@ -1,10 +1,11 @@
 """Shortens the wait for a command's first text, and shows what it is for."""
 
 import gc
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..utils.collector import collector_paused
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """For the imports and the first model, which last as long as the process: they are never collected."""
+    """For imports and the first model, which last as long as the process, and are never collected."""
     with collector_paused():
         yield
         if not gc.get_freeze_count():
@@ -25,7 +26,9 @@ def compiling_ahead() -> Iterator[None]:
     """At the first start, another process compiles some of the kernels meanwhile."""
     from ..cpu.jit import kernel_folder
 
-    if any(kernel_folder().glob("kernels._fill-*")):
+    with suppress(OSError):
+        kernel_folder().mkdir(parents=True, exist_ok=True)
+    if not os.access(kernel_folder(), os.W_OK) or any(kernel_folder().glob("kernels._fill-*")):
         yield
         return
     command, nothing = [sys.executable, "-P", "-m", "foreword.decoding.ahead"], subprocess.DEVNULL

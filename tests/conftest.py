@@ -1,8 +1,10 @@
+import gc
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
+from foreword.utils.collector import collector_paused
 
 # Kernels take half a minute to compile, so the tests share the user's.
 _KERNELS = Path(os.environ.get("FOREWORD_HOME") or "~/.foreword", "kernels").expanduser()
@@ -13,6 +15,15 @@ os.environ["FOREWORD_HOME"] = _HOME.name
 os.environ.setdefault("FOREWORD_DEVICE", "cpu")
 if "PYTEST_XDIST_WORKER" in os.environ:  # threads that spin while they wait would starve the other process
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Every full garbage collection would otherwise walk all that the tests import."""
+    with collector_paused():
+        result = yield
+        gc.freeze()
+    return result
 
 
 @pytest.fixture

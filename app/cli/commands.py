@@ -1,5 +1,7 @@
 """The `foreword` command. Commands import their heavy parts late, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -44,6 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model can write any character, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8")
     logging.basicConfig(format="foreword: %(message)s")
+    atexit.register(gc.freeze)  # or Python would spend a second collecting all that torch imported
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         sys.exit(app(arguments or ["--help"], prog_name="foreword", standalone_mode=False))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..starting import loading
 from .options import (
     Device,
     Label,
@@ -57,8 +58,9 @@ def distill(
 ) -> None:
     """Fit an HMM to a language model's own text, and store the two as a new model. Run it again to resume."""
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ...training.distill.run import distill
-    from ...training.flags import Distilling
+    with loading():
+        from ...training.distill.run import distill
+        from ...training.flags import Distilling
 
     _train(distill, Distilling(**flags), device)
 
@@ -104,8 +106,9 @@ def finetune(
     """Fine-tune a language model, and store it as a new model. Run it again to resume."""
     template = template and template.replace("\\n", "\n")
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ...training.finetune.run import finetune
-    from ...training.flags import Tuning
+    with loading():
+        from ...training.finetune.run import finetune
+        from ...training.flags import Tuning
 
     if _train(finetune, Tuning(**flags), device):
         command = f"foreword distill --model {name} --name NAME"
@@ -141,8 +144,9 @@ def detoxify(
 ) -> None:
     """Teach a language model to avoid listed words, and store it as a new model. Run it again to resume."""
     flags = {flag: value for flag, value in locals().items() if flag != "device"}
-    from ...training.detoxify.run import detoxify
-    from ...training.flags import Detoxifying
+    with loading():
+        from ...training.detoxify.run import detoxify
+        from ...training.flags import Detoxifying
 
     _train(detoxify, Detoxifying(**flags), device)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from ...errors import ForewordError, InternalError, cause_of
 from ...utils.files import needing_space
 from ...utils.progress import Progress
+from ..starting import loading
 from .job import Job
 from .kinds import KINDS
 from .parent import when_stdin_closes
@@ -40,12 +41,13 @@ def main(id: str) -> None:
 
 
 def _train(job: Job, progress: Progress) -> None:
-    from ...training import record
-    from ...training.augment.run import augment
-    from ...training.cluster import Cluster
-    from ...training.detoxify.run import detoxify
-    from ...training.distill.run import distill
-    from ...training.finetune.run import finetune
+    with loading():
+        from ...training import record
+        from ...training.augment.run import augment
+        from ...training.cluster import Cluster
+        from ...training.detoxify.run import detoxify
+        from ...training.distill.run import distill
+        from ...training.finetune.run import finetune
 
     commands = {"distill": distill, "finetune": finetune, "detoxify": detoxify, "augment": augment}
     command: Callable[..., object] = commands[job.kind]

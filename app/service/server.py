@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 import uvicorn
 
 from ...errors import InvalidRequest
+from ...utils.collector import collector_paused
 from ..starting import compiling_ahead
 from .engine import Engine
 from .policy import Policy
@@ -44,7 +45,7 @@ def run(engine: Engine, policy: Policy, host: str, port: int, beside: AbstractCo
 
     def load() -> None:
         try:
-            with compiling_ahead():
+            with compiling_ahead(), collector_paused():
                 engine.load()
             print(f"foreword: ready on {address}", file=sys.stderr)
         except Exception as error:
