@@ -5,11 +5,12 @@ BIN := $(VENV)/bin
 INSTALLER = pip
 pip := $(BIN)/python -m pip install --disable-pip-version-check --no-compile
 uv := $(pip) --constraint requirements.lock uv && $(BIN)/uv pip install --python $(VENV)
+SUITE := --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not measurement'
 
 # The install makes no bytecode here, so the first import must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve test test-gpu floors load lint lock
+.PHONY: install serve test test-gpu measure floors load lint lock
 
 install: $(VENV)/installed
 
@@ -23,7 +24,11 @@ serve: install
 	$(BIN)/foreword serve $(ARGS)
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest $(SUITE) $(ARGS)
+
+# The tests that measure a real model's texts over many cases. They print their figures.
+measure: install
+	$(BIN)/pytest --capture no -m measurement $(ARGS)
 
 # The CUDA tests, a short dense distillation and the benchmark. The report goes to gpu-report.txt too.
 test-gpu: install
@@ -32,13 +37,14 @@ test-gpu: install
 # The tests again, with each dependency at the oldest version that pyproject.toml allows. Those left out need
 # tools that want newer versions.
 FLOORS ?= $(VENV)/floors
+FLOOR_TOOLS := gguf httpx hypothesis jsonschema-rs openai playwright pytest pytest-xdist
 floors:
 	$(PYTHON) -m venv $(FLOORS)
 	grep -oE '"[^" ]+>=[0-9.]+' pyproject.toml | sed -E '/^"setuptools/d; s/"|\[.*\]//g; s/>=/==/' > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/python -m pip install --disable-pip-version-check --no-compile --constraint $(FLOORS)/floors.txt \
-		--editable '.[train,eval,bench,ray,redis]' gguf httpx hypothesis openai pytest pytest-xdist
-	$(FLOORS)/bin/pytest --numprocesses 2 --dist loadfile -k 'not schemathesis' \
-		$(addprefix --ignore tests/app/,test_docker.py service/test_playground.py) $(ARGS)
+		--editable '.[train,eval,bench,ray,redis]' $(FLOOR_TOOLS)
+	$(FLOORS)/bin/pytest $(SUITE) -k 'not schemathesis' \
+		$(addprefix --ignore tests/app/,test_docker.py service/test_clients.py) $(ARGS)
 
 # Five minutes of 64 clients against one server. It wants a quiet machine.
 load: install

@@ -86,6 +86,7 @@ def fields_right(text, truth):
     return sum((name, str(value).lower()) in found for name, value in truth.items())
 
 
+@pytest.mark.measurement
 def test_a_schema_extracts_no_fewer_fields_than_the_model_alone():
     smollm2, cases = Generator.load("smollm2"), list(extraction_cases(CASES // 2))
     ours = smollm2.generate_batch({"prompt": p, "constraints": rule, "chat": True} for p, rule, _ in cases)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from foreword.constraints import check, exclude, include, words
+from foreword.constraints import check, exclude, include
 from foreword.decoding import Generator
 from foreword.decoding.prompting import prompted
 from foreword.decoding.request import read_request
@@ -77,14 +77,6 @@ def test_a_prompt_past_the_context_is_refused(llama):
 def test_an_unknown_model_lists_the_known():
     with pytest.raises(NotFound, match="gpt2-commongen"):
         Generator.load("gtp2")
-
-
-def test_a_real_chat_model():
-    rule = include("harbour", "lantern") & exclude("the") & words(max=25)
-    generator = Generator.load("HuggingFaceTB/SmolLM2-135M-Instruct")
-    response = generator.generate("Write a sentence about boats.", rule, chat=True, decoding="greedy")
-    assert check(response.choices[0].text, rule).satisfied
-    assert response.usage.prompt_tokens > 20 and "<|" not in response.choices[0].text
 
 
 def test_a_description_gives_way_to_a_reply_that_just_fits(llama):

@@ -97,6 +97,7 @@ def test_finish_anywhere_uses_every_token_and_sentence_ends_well(gpt2):
     assert cut.text.startswith(whole) and not find_faults(whole)
 
 
+@pytest.mark.measurement
 @pytest.mark.parametrize(("finish", "most", "least"), [("anywhere", 10, 100), ("sentence", 32, 90)])
 def test_greedy_decoding_leaves_alone_a_model_that_complies(gpt2, finish, most, least):
     rng = random.Random(0)
@@ -126,6 +127,13 @@ def test_a_stream_is_whole_prose_too(gpt2):
     [(_, response)] = run_all([Generation(gpt2._model, request, lambda _, piece: heard.append(piece))])
     text = response.choices[0].text
     assert len(heard) > 1 and "".join(heard) == text and not find_faults(text, rule, "On Sunday we")
+
+
+def test_a_real_chat_model(chat):
+    rule = include("harbour", "lantern") & exclude("the") & words(max=25)
+    response = chat.generate("Write a sentence about boats.", rule, chat=True, decoding="greedy")
+    assert check(response.choices[0].text, rule).satisfied
+    assert response.usage.prompt_tokens > 20 and "<|" not in response.choices[0].text
 
 
 def test_a_chat_model_is_told_and_hardly_forced(chat):

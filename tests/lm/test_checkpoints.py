@@ -19,11 +19,12 @@ from foreword.lm import memory, packing
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.lm.pretrained import load_as_stored, load_pretrained
 from foreword.store import store
-from huggingface_hub.utils import _http, httpx
+from huggingface_hub.utils import _http
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoConfig, AutoModelForCausalLM
 
+httpx = getattr(huggingface_hub.utils, "httpx", None) or _http.httpx  # the one that this version uses
 CPU, TOKENS = torch.device("cpu"), list(range(5, 25))
 
 
