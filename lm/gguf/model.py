@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -45,8 +46,8 @@ class GgufModel(LoadedModel):
         self.context, self._context = longest, Context(weights, self.cache_tokens, longest)
         self.cached_rows = self._context.sequences
 
-    @property
-    def embeddings(self) -> torch.Tensor:
+    @cached_property
+    def embeddings(self) -> torch.Tensor:  # pyright: ignore[reportIncompatibleMethodOverride]
         """llama.cpp shows no weights. But a token's logits after many texts are a linear image of its own."""
         common = np.flatnonzero(self.vocabulary.writable)[:_COMMON]
         texts = np.random.default_rng(0).choice(common, (_PROBES, _PROBE_LENGTH))
