@@ -29,7 +29,13 @@ def cache_tokens(token_bytes: float, device: torch.device, most: int = 1 << 20) 
 def token_bytes(network: Any) -> int:
     """Of one token's keys and values. Layers with a window or a recurrent state hold less."""
     config = network.config.get_text_config()
-    heads, width = getattr(config, "num_attention_heads", 1), getattr(config, "hidden_size", 0)
-    size = getattr(config, "head_dim", None) or width // heads
-    heads = getattr(config, "num_key_value_heads", None) or heads
-    return 2 * getattr(config, "num_hidden_layers", 1) * heads * size * network.dtype.itemsize
+    layers = [config] * getattr(config, "num_hidden_layers", 1)
+    if getattr(config, "is_heterogeneous", False):
+        layers = config.per_layer_config
+    return 2 * sum(map(_key_size, layers)) * network.dtype.itemsize
+
+
+def _key_size(layer: Any) -> int:
+    heads, width = getattr(layer, "num_attention_heads", 1), getattr(layer, "hidden_size", 0)
+    size = getattr(layer, "head_dim", None) or width // heads
+    return (getattr(layer, "num_key_value_heads", None) or heads) * size

@@ -109,7 +109,8 @@ class PlainGroup:
     @torch.inference_mode()
     def _forward(self, rows: list[list[int]]) -> np.ndarray:
         tokens = torch.tensor(rows, device=self._network.device)
-        output = self._network(tokens, use_cache=True, **{self._cache_name: self._cache}, **self._options)
+        options = {self._cache_name: self._cache, **self._options}
+        output = self._network(input_ids=tokens, use_cache=True, **options)
         self._cache = output[self._cache_name]
         return output.logits[:, -1].float().cpu().numpy()
 

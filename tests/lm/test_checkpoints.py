@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
@@ -167,6 +168,13 @@ def test_the_cache_is_sized_from_the_model_and_the_memory(folder, tmp_path, monk
     assert memory.free_bytes(CPU) == 600 << 20
     limit.write_text(f"{psutil.Process().memory_info().rss + (100 << 20)}\n")
     assert memory.free_bytes(CPU) == pytest.approx(100 << 20, rel=0.1)
+
+
+def test_layers_of_different_sizes_are_added_up():
+    config = AutoConfig.for_model("gemma4_text")  # every sixth layer has heads of 512, and the others of 256
+    network = SimpleNamespace(config=config, dtype=torch.bfloat16)
+    sizes = 25 * 256 + 5 * 512 if getattr(config, "is_heterogeneous", False) else 30 * 256
+    assert memory.token_bytes(network) == 2 * config.num_key_value_heads * sizes * 2
 
 
 def test_requests_that_pass_the_cache_are_refused_or_take_turns(tiny_folder, monkeypatch):
