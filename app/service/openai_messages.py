@@ -6,7 +6,8 @@ from ...errors import InvalidRequest
 from ...lm.chat import Message
 from ...utils.fields import check_text
 from .openai_fields import ChatMessage, FunctionCall, TextPart, ToolCall
-from .tools import USE_RESULTS, result_text
+
+USE_RESULTS = "Now answer me in plain words, with what you have learnt."  # or a small model repeats them
 
 
 def read_messages(values: list[Any]) -> list[Message]:
@@ -41,6 +42,10 @@ def read_messages(values: list[Any]) -> list[Message]:
     if joins and messages[-1].role == "user":
         messages.append(Message("user", f"{messages.pop().content}\n{USE_RESULTS}"))
     return messages
+
+
+def result_text(name: str, arguments: str, result: str) -> str:
+    return f"The tool {name}, given {arguments}, returned: {result}"
 
 
 def _content(content: object, path: str) -> str:

@@ -66,8 +66,9 @@ class _Reply:
         if tools and tools.required and len(tools.offered) == 1:
             [self._tool] = tools.offered
         elif tools:
-            picks = await self._engine.write([tools.picking(requests[0], messages)], self.send)
-            self._tool = tools.picked(picks[0], messages)
+            picking = tools.picking(messages)
+            picks = await self._engine.write(picking.requests(requests[0].model), self.send)
+            self._tool = picking.picked(picks)
         if tools and self._tool:
             request, begun = tools.calling(self._tool, requests[0])
             requests, messages = [request], [*tools.told(messages), begun]

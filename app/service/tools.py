@@ -7,38 +7,15 @@ from typing import Any, NamedTuple
 
 from ...constraints import Constraint
 from ...constraints.parse import parse
-from ...decoding import Response
-from ...decoding.request import Request, checked
+from ...decoding.request import Request
 from ...errors import ForewordError, InvalidRequest
 from ...lm.chat import BEGUN, Message
 from ...utils.fields import check_text
 from .openai_fields import Function, Tool
+from .tool_picking import Picking
 
 _SCHEMA = "constraints.json_schema"
 _NO_PARAMETERS = {"type": "object", "properties": {}, "additionalProperties": False}
-USE_RESULTS = "Now answer me in plain words, with what you have learnt."  # or a small model repeats them
-_NONE = "none needed"  # which no tool can be named
-_SURE = 0.8  # the probability of `_NONE` past which no tool is called
-_TURNS, _RECENT = 3, 1500  # messages, and their characters, by which a tool is picked
-_PICKING = """Each request goes to the tool that fits it, or to none.
-
-Tools:
-- play_music: Play a song.
-{tools}
-
-Request: Put on some jazz.
-Tool: play_music
-
-Request: Why is the sea salty?
-Tool: none needed
-
-Request: Play something calm.
-The tool play_music, given {{"style": "calm"}}, returned: playing
-{use}
-Tool: none needed
-
-Request: {request}
-Tool:"""
 
 
 class Offered(NamedTuple):
@@ -60,21 +37,9 @@ class Tools:
             return [Message("system", f"{messages[0].content}\n\n{text}"), *messages[1:]]
         return [Message("system", text), *messages]
 
-    def picking(self, request: Request, messages: Sequence[Message]) -> Request:
-        """A few-shot prompt, which small models follow better than an instruction."""
-        tools = (f"- {name}: {tool.described['description']}".strip() for name, tool in self.offered.items())
-        turns = [content for role, content in messages if role != "system"][-_TURNS:]
-        prompt = _PICKING.format(tools="\n".join(tools), request="\n".join(turns)[-_RECENT:], use=USE_RESULTS)
-        options = [*self.offered, *[_NONE] * (not self.required)]
-        return checked({"model": request.model, "prompt": prompt, "constraints": {"choice": options}})
-
-    def picked(self, response: Response, messages: Sequence[Message]) -> str | None:
-        """The tool in the answer to `picking`, unless the model would rather reply in words."""
-        chances = dict(response.probabilities or {})
-        none, tool = chances.pop(_NONE, 0.0), max(chances, key=chances.__getitem__)
-        # A small model leans towards none. Once a result is in, that is right, and it ends a loop of calls.
-        enough = chances[tool] if messages[-1].content.endswith(USE_RESULTS) else _SURE
-        return None if none > enough else tool
+    def picking(self, messages: Sequence[Message]) -> Picking:
+        descriptions = {name: tool.described["description"] for name, tool in self.offered.items()}
+        return Picking(descriptions, self.required, messages)
 
     def calling(self, name: str, request: Request) -> tuple[Request, Message]:
         """The request for the arguments, and the reply's beginning. `constraints` is for replies in words."""
@@ -115,7 +80,3 @@ def schema_constraint(schema: object, path: str) -> Constraint:
     except ForewordError as error:
         error.param = path + (error.param or _SCHEMA).removeprefix(_SCHEMA)
         raise
-
-
-def result_text(name: str, arguments: str, result: str) -> str:
-    return f"The tool {name}, given {arguments}, returned: {result}"

@@ -224,10 +224,10 @@ def test_a_tool_is_called_whole_and_streamed_and_its_result_is_read(client):
 
 @pytest.mark.parametrize("calls", [True, False])
 def test_a_model_that_is_free_to_call_a_tool_does_as_it_would(calls):
-    pieces = [" now", " none", " needed", " Forecast", "{", "}", " ", " Hi", ".", "Tool:", "Assistant:"]
+    pieces = [" now", " chat", " advice", " Forecast", "{", "}", " ", " Hi", ".", "Tool:", "Assistant:"]
 
     def logits_of(tokens):
-        wanted = {10: 1 if calls else 2, 2: 3, 11: 8, 8: 9}.get(tokens[-1], 0)  # by the last token
+        wanted = {10: 1 if calls else 2, 11: 8, 8: 9}.get(tokens[-1], 0)  # by the last token
         return np.eye(12)[wanted] * 20
 
     with servers.app_around(tiny.generator(pieces, logits_of)) as server:
