@@ -1,5 +1,6 @@
 """`sequence`, which Python writes as `+`: a template of literal strings and constrained holes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,11 @@ from ..tree import All, Constraint, Hints, JsonField, Started, conjuncts, is_pro
 
 Piece = str | Constraint
 _MEANING = "Literal strings and constraints. The completion is one piece for each, in order."
+_RUNS_ON = re.compile(r"[,;.?!](?:\s|\Z)| [a-z]")  # a literal that goes on with a hole's sentence, or ends it
+_LETTERS = r"[^\x00-/:-@\[-`{-\xbf\u2000-\u206f]+"  # of any script, with digits
+_WORD = rf"""[("“'‘$£#@]?{_LETTERS}(?:[-–—'’./&@]{_LETTERS}|[,:]\d+)*[%°)"”'’+]?|(?:[A-Z]\.){{2,3}}"""
+_CLAUSE = rf"(?:,? )?(?:{_WORD})(?:(?:,| &)? (?:{_WORD}))*"  # whole words, with no end of a sentence
+_SHORT = {"words": 25, "characters": 150, "sentences": 1}  # a longer hole may hold several sentences
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,8 @@ class Sequence(Constraint):
             patterns.append(r"[^\n\r]*")
         if not _is_prose(self.pieces[index]):
             return patterns
+        if _RUNS_ON.match(after) and _is_short(self.pieces[index]):
+            patterns.append(_CLAUSE + ",?" * after[0].isspace())
         if before[-1:].isspace():
             patterns.append(r"(?s)(\S.*)?")
         elif index and not before:  # it follows another hole, whose last word it must leave whole
@@ -145,6 +153,12 @@ def _leading(pieces: Iterable[Piece]) -> list[str]:
 
 def _is_prose(piece: Piece) -> bool:
     return not isinstance(piece, str) and is_prose(piece)
+
+
+def _is_short(piece: Piece) -> bool:
+    parts = () if isinstance(piece, str) else conjuncts(piece)
+    lengths = ((part.json_field.name, part.hints().length) for part in parts)
+    return any(it and it.max is not None and it.max <= _SHORT[unit] for unit, it in lengths)
 
 
 def _without_keywords(part: Constraint) -> Constraint:

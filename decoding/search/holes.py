@@ -5,6 +5,7 @@ so it does not matter which hole the text is in, or how deep.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,9 @@ _WORD = b" word"  # of the usual length, so it measures a limit on characters to
 # In words: the room that is measured; within which the ending is steered; the mean of what is left of a
 # phrase; the usual sentence; and the fewest that make a JSON string prose, and not a name.
 _FAR, _NEAR, _REST, _SENTENCE, _PHRASE = 24, 8, 5, 24, 3
+_SPOILS, _TRIED = 6.0, 8  # nats against a token that undoes a keyword; the tokens that are tried for that
 _SO_FAR = regex.compile(r'(?r)(?<=\A|[\n"])[^\n"]*\Z')
+_WORD_END = regex.compile(r"(?r)\p{L}\p{Ll}\Z")  # a stop after a digit or an initial may be inside a word
 _THIS_SENTENCE = regex.compile(r"(?r)(?<=\A|[.?!] )(?:(?![.?!] ).)*\Z")
 
 
@@ -41,9 +44,11 @@ class Hole(NamedTuple):
 class Holes:
     def __init__(self, constraint: Constraint, compiled: CompiledConstraint) -> None:
         hints = [part.hints() for part in conjuncts(constraint)]
-        self.active = any(each.holes or each.json for each in hints)
+        self._json = any(each.json for each in hints)
+        self.active = self._json or any(each.holes for each in hints)
         self._byte_dfa, self._hmm = compiled.byte_dfa, compiled.guide.hmm
         self._sets, self._ends = token_sets(compiled.vocabulary), compiled.vocabulary.end_tokens
+        self._spellings = compiled.vocabulary.spellings
         literals = [text.encode() for each in hints for text in each.after_holes]
         in_lines = any(b"\n" in literal for literal in literals)
         self._breaks = [self._sets.ids[text] for text in self._sets.starting_with(b"\n")] if in_lines else []
@@ -84,6 +89,10 @@ class Holes:
             if len(closers) and (full or hole.words < _REST):
                 starts = np.setdiff1d(self._sets.spaced if full else self._sets.sentence_starts, closers)
                 _move(logits, starts, closers[logits[closers].argmax()])
+        # Where the template goes on with the sentence, a wish for its stop is one for that text.
+        runs_on = hole and hole.may_close and not (hole.may_stop or hole.quoted)
+        if runs_on and _WORD_END.search(_content(hypothesis)) and len(onward := self._onward(state)):
+            _move(logits, np.setdiff1d(self._sets.bare_stops, onward), onward[logits[onward].argmax()])
         if self._breaks and hypothesis.taken and not (hole and hole.quoted):
             may_break = self._byte_dfa.read(state, b"\n") is not None
             if may_break != hypothesis.state.may_end():
@@ -97,11 +106,13 @@ class Holes:
         if stopped and not hole.may_close and logits[closers].max() > logits.max() - 2:
             # The model has finished and may not stop. Its next best is junk, so it is asked for a word.
             bias -= np.float32(PENALTY) * ~sets.capital_mask
+        if hole.may_close and content[-1:].isalpha():
+            bias[self._spoilers(hypothesis, hole, logits)] -= _SPOILS
         if hole.last_sentence and not (hole.may_stop or stopped):
             bias[sets.stops] -= PENALTY  # the last sentence would end too soon
         is_name = hole.quoted and len(content.split()) < _PHRASE
         if hole.words <= 2 and not is_name and content[-1:].isalpha():
-            bias[sets.pauses] -= PENALTY  # no clause fits after it
+            bias[np.setdiff1d(sets.pauses, closers)] -= PENALTY  # no clause fits after it
         if 0 < hole.words <= _NEAR and not is_name:
             enders = [closers] * hole.may_close + [sets.stops] * (hole.may_stop and not stopped)
             bias[np.unique(np.concatenate([closers[:0], *enders]))] -= np.float32(
@@ -116,6 +127,25 @@ class Holes:
             bias -= np.float32(PENALTY) * ~in_word
             bias[ends] = kept
 
+    def _spoilers(self, hypothesis: Hypothesis, hole: Hole, logits: np.ndarray) -> list[int]:
+        """The likely tokens that would lengthen a keyword into another word, as "dark" into "darken"."""
+        state, spellings = hypothesis.state.rows[0].position.state, self._spellings
+        likely = np.flatnonzero(self._sets.joining_mask & (logits > logits.max() - PLAUSIBLE))
+        likely = likely[np.argsort(-logits[likely])[:_TRIED]].tolist()
+        after = ((token, self._byte_dfa.read(state, spellings[token])) for token in likely)
+        return [
+            token for token, at in after if spellings[token].isalpha() and not self._closes(at, hole.quoted)
+        ]
+
+    def _closes(self, state: State | None, quoted: bool) -> bool:
+        read, closings = self._byte_dfa.read, [b'"'] if quoted else self._closings
+        return bool(state) and (self._byte_dfa.accepts(state) or any(read(state, text) for text in closings))
+
+    def _onward(self, state: State) -> np.ndarray:
+        """The first tokens of the literal texts that may come next."""
+        fitting = (text for text in self._closings if self._byte_dfa.read(state, text))
+        return np.array([token for text in fitting for token in self._sets.prefixes_of(text)[:1]], int)
+
     def _closers_of(self, hole: Hole) -> np.ndarray:
         return self._sets.string_closers if hole.quoted else self._closers
 
@@ -126,12 +156,8 @@ class Holes:
             read(state, b"qzx") or read(state, b" qzx") or all(read(state, bytes([it])) for it in b"qzx ")
         ):
             return None
-        quoted = not read(state, b"\\q") and bool(read(state, b"\\n") or read(state, b'"'))
-        closings = [b'"'] if quoted else self._closings
-
-        def closes(at: State | None) -> bool:
-            return bool(at) and (self._byte_dfa.accepts(at) or any(read(at, text) for text in closings))
-
+        quoted = not read(state, b"\\q") and bool(read(state, b"\\n") or (self._json and read(state, b'"')))
+        closes = partial(self._closes, quoted=quoted)
         words, at = 0, read(state, _WORD) or (None if closes(state) else read(state, b"word word"))
         while at and words < _FAR:
             before, at = at, read(at, _WORD)

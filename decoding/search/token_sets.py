@@ -22,9 +22,11 @@ class TokenSets:
             return np.array(list(map(bool, map(regex.compile(pattern).match, vocabulary.texts))))
 
         self.stops = np.flatnonzero(mask(r"""[\p{L}\d%)\]"”’']*[.?!。？！]["”’')\]]*\Z"""))
+        self.bare_stops = np.flatnonzero(mask(r"[.?!]"))
         self.closers = np.flatnonzero(mask(r"""["”)\]][.?!]?\Z"""))
         self.closing_quotes = np.flatnonzero(mask(r"""[.,?!]?["”]"""))
         self.value_closers = np.flatnonzero(mask(r"""[.?!]?["\]}]"""))  # in JSON
+        self.array_end_mask, self.last_items = mask(r"\s*\]"), np.flatnonzero(mask(r'"\]'))
         self.string_closers, self.pauses = np.flatnonzero(mask('"')), np.flatnonzero(mask("[,;:]"))
         self.sentence_starts = np.flatnonzero(mask(r"""\s+\Z|\n| [\p{Lu}\d"“'‘(\[]"""))
         self.spaced = np.flatnonzero(mask(r"\s"))

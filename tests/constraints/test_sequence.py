@@ -80,6 +80,15 @@ def test_the_narrowed_template_keeps_holes_on_their_lines():
     assert accepts(narrowed(regex("a\nb") + "\n" + words(1)), "", "a\nb\nc")
 
 
+def test_a_short_hole_that_the_template_goes_on_from_is_a_clause():
+    rule = words(max=4) + ", but " + words(1)
+    for hole in ("it's well-made", "U.S. fares, $1,200", 'a "5.5" (R&D)', "यह अच्छा है"):
+        assert accepts(narrowed(rule), "", f"{hole}, but no")
+    for hole in ("good.", "Good. Cheap", "good,\n-?", "good ..", ""):
+        assert accepts(rule, "", f"{hole}, but no") and not accepts(narrowed(rule), "", f"{hole}, but no")
+    assert accepts(narrowed(words(max=60) + "."), "", "Good. Cheap.")
+
+
 def test_narrowing_adds_no_text(monkeypatch):
     monkeypatch.setattr("foreword.constraints.automata.sequences._FEW_STATES", 4)  # so that it commits
     rng, taken = random.Random(0), 0
@@ -103,4 +112,5 @@ def test_a_chat_model_is_told_subjects_and_lengths():
     assert description(BULLETS) == (
         "Your answer must be a list of 2 points, on cat, then dog. Keep point 1 to at most 4 words."
     )
+    assert description("- " + words(max=8) + "\n- " + words(max=8)).endswith("one very short sentence.")
     assert description(regex(".*") + "{name}" + regex(".*")) == ""

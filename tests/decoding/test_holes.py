@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tiny
-from foreword.constraints import json_schema, words
+from foreword.constraints import include, json_schema, words
 from foreword.decoding.search.flaws import Flaws
 
 WORDS = ["we", "saw", "two", "big", "cat", "dog", "run", "off"]
@@ -58,3 +58,25 @@ def test_a_hole_ends_with_the_last_whole_word_that_fits():
 def test_a_string_should_not_open_with_a_keyword_that_the_model_was_told(text, flawed):
     flaws = Flaws(in_string({"x-constraints": {"include": ["refund"]}}), "Write a ticket.", True, True)
     assert bool(flaws(type("Written", (), {"text": f'{{"a": "{text}"}}'}))) == flawed
+
+
+def follow(form, wishes, otherwise):
+    """`wishes` has the logits after each text."""
+    vocabulary = tiny.vocabulary(PIECES)
+
+    def logits_of(tokens):
+        liked = wishes.get(vocabulary.spell(tokens).decode(), {otherwise: 20})
+        return np.array([liked.get(it.decode(), 0.0) for it in vocabulary.spellings])
+
+    return tiny.generator(PIECES, logits_of).generate("", form, decoding="greedy", strength=0).choices[0].text
+
+
+@pytest.mark.parametrize("literal", [", run", " run"])
+def test_a_hole_ends_at_a_wish_for_a_stop_where_the_template_goes_on_with_its_sentence(literal):
+    wishes = {"": {"we": 20}, "we": {".": 20, " dog": 17}, "we,": {" run": 20}}
+    assert follow(words(max=6) + literal, wishes, "") == f"we{literal}"
+
+
+def test_a_keyword_in_a_hole_is_not_lengthened_into_another_word():
+    wishes = {"": {"cat": 20}, "cat": {"s": 20, " run": 17}}
+    assert follow((include("cat") & words(max=8)) + "\nwe", wishes, "\n") == "cat run\nwe"
