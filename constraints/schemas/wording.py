@@ -1,10 +1,11 @@
 """What a chat model is told of a schema."""
 
 import json
+from functools import partial
 from typing import Any
 
 from ..tree import described
-from .document import TEXT_CONSTRAINTS, Document
+from .document import TEXT_CONSTRAINTS, Document, Node, beside
 
 
 def wording(document: Document) -> str:
@@ -30,7 +31,43 @@ def wording(document: Document) -> str:
         return kept
 
     shown = json.dumps(told(schema, None, "each string"), ensure_ascii=False)
-    return ". ".join([f"be JSON that is valid under this schema: {shown}", *rules])
+    said = f"be JSON that is valid under this schema: {shown}"
+    # Where it may choose the names, a small model takes those of the schema's own keywords.
+    if values := _map_values(document.root):
+        said = f"be a JSON object that maps each name to {_shape(values, set())}"
+    elif any(map(_map_values, document.nodes.values())):
+        said = f"be JSON with this shape: {_shape(document.root, set())}"
+    return ". ".join([said, *rules])
+
+
+def _map_values(node: Node) -> Node | None:
+    """The schema of the values, if the node is a map."""
+    values = node.keywords.get("additionalProperties")
+    return values if values and values.keywords and not node.keywords.get("properties") else None
+
+
+def _shape(node: Node, seen: set[Node]) -> str:
+    """Such as {"name": <string>, "scores": {"<name>": <integer>, ...}}."""
+    keywords, inner = node.keywords, partial(_shape, seen=seen)
+    if node in seen:
+        return "<as above>"
+    seen.add(node)
+    if options := keywords.get("enum") or [keywords[it] for it in ["const"] if it in keywords]:
+        shape = " or ".join(json.dumps(option, ensure_ascii=False) for option in options)
+    elif properties := keywords.get("properties"):
+        fields = (f"{json.dumps(name, ensure_ascii=False)}: {inner(it)}" for name, it in properties.items())
+        shape = f"{{{', '.join(fields)}}}"
+    elif values := _map_values(node):
+        shape = f'{{"<name>": {inner(values)}, ...}}'
+    elif isinstance(items := keywords.get("items"), Node):
+        shape = f"[{inner(items)}, ...]"
+    elif "type" not in keywords and (others := list(beside(node))):
+        shape = " or ".join(map(inner, others))
+    else:
+        kind = keywords.get("format") or keywords.get("type", "value")
+        shape = f"<{kind if isinstance(kind, str) else ' or '.join(kind)}>"
+    about = isinstance(node.schema, dict) and node.schema.get("description")
+    return f"{shape} ({about})" if about else shape
 
 
 def _letters(text: str) -> str:

@@ -1,23 +1,29 @@
 """Preferences inside a format, such as JSON or a template, which dictates parts of the text."""
 
 import numpy as np
+import regex
 
 from ...constraints.tree import Constraint, conjuncts
+from ...guidance.combining import log_sum
 from .base import AHEAD
 from .false_starts import false_starts
 from .hypothesis import Hypothesis
 from .speller import Speller
 from .token_sets import token_sets
+from .whole_words import PENALTY
 
 _DICTATED, _CLOSING, _FALSE_START = 30.0, 6.0, 12.0  # nats
+_RUN = 8  # equal items in a row that are a loop, whatever they are
+# A list of strings, up to the open end of its last.
+_ITEMS = regex.compile(r'(?r)\[(?:"((?:[^"\\]|\\.)*)", )+"([^"\\]+)\Z')
 _RAMP = 16  # tokens over which the push to close grows
 
 
 class Formats:
-    def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int) -> None:
+    def __init__(self, constraint: Constraint, speller: Speller, max_tokens: int, prompt: str) -> None:
         self.active = any(part.hints().format or part.hints().tokens for part in conjuncts(constraint))
         self.in_json = any(part.hints().json for part in conjuncts(constraint))
-        self._speller, self._max_tokens = speller, max_tokens
+        self._speller, self._max_tokens, self._prompt = speller, max_tokens, prompt.lower()
         self._false_starts = false_starts(constraint, token_sets(speller.vocabulary))
 
     def forced(self, hypothesis: Hypothesis) -> list[int]:
@@ -39,3 +45,15 @@ class Formats:
         if self.in_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
             closers = token_sets(self._speller.vocabulary).value_closers
             bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))
+
+    def end_loop(self, hypothesis: Hypothesis, logits: np.ndarray, bias: np.ndarray) -> None:
+        """Where a string that repeats an item would close, makes `bias` [V] close its list too."""
+        if not (found := _ITEMS.search(hypothesis.text[-2000:])):
+            return
+        item, earlier = found[2], found.captures(1)[::-1]
+        # A word of the prompt may be a label, which is meant to recur.
+        if earlier[-_RUN:] == [item] * _RUN if item.lower() in self._prompt else item in earlier:
+            sets = token_sets(self._speller.vocabulary)
+            if len(ends := sets.last_items[hypothesis.state.candidates(0, sets.last_items)]):
+                bias[sets.string_closers] -= PENALTY
+                bias[ends] += PENALTY + log_sum(logits[sets.string_closers]) - log_sum(logits[ends])

@@ -52,15 +52,13 @@ class Preferences:
     ) -> None:
         """`chat` is the conversation, without what the model is `told` of the constraint."""
         self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
-        self.formats = Formats(constraint, speller, request.max_tokens)
+        asked = prompt if chat is None else chat
+        self.formats = Formats(constraint, speller, request.max_tokens, asked)
         self._words, self._false_ends = WholeWords(compiled), FalseEnds(compiled)
         self._vocabulary = compiled.vocabulary
         self._holes = Holes(constraint if request.finish == "sentence" else All(), compiled)
         self.flaws = Flaws(
-            constraint if request.finish == "sentence" else All(),
-            prompt if chat is None else chat,
-            told,
-            chat is not None,
+            constraint if request.finish == "sentence" else All(), asked, told, chat is not None
         )
         self._shunned = self.flaws.first_tokens(token_sets(compiled.vocabulary))
         # A `strength` that the request or the model names is followed to the letter.
@@ -110,6 +108,8 @@ class Preferences:
                 self._false_ends.penalise(hypothesis, bias[row])
             if self.formats.active:
                 self.formats.steer(hypothesis, bias[row])
+            if hole and hole.quoted:
+                self.formats.end_loop(hypothesis, logits[row], bias[row])
         # The HMM knows nothing of what the model was told, so it is trusted only as the room runs out.
         # In the end it is trusted past Bayes' rule, or each keyword would wait for a better place.
         room, (first, last) = min(rooms), self._trust
