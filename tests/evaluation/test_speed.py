@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import pytest
 import servers
 import tiny
+from foreword.decoding.request import MAX_TOKENS
 from foreword.errors import InternalError
 from foreword.evaluation.speed import requests, serving, sides, stall
 from foreword.evaluation.speed.table import as_text
@@ -92,7 +93,7 @@ def test_a_server_that_stops_for_a_request_is_seen_to_stall(keywords, monkeypatc
         assert all(row["wait_s"]["min"] > 0.3 and row["compile_s"]["min"] > 0 for row in rows)
         assert not stall.beside(server, {"n": 1}, 3)[2]
         with pytest.raises(InternalError, match="refused a request"):
-            stall.beside(server, {"n": 1}, 5_000)
+            stall.beside(server, {"n": 1}, MAX_TOKENS + 1)
 
 
 def test_summary():

@@ -241,7 +241,7 @@ def test_the_files_sampling_settings_are_its_defaults(tiny_folder, tmp_path):
 
 def test_the_context_is_no_longer_than_the_cache(tiny_file, monkeypatch):
     monkeypatch.setenv("FOREWORD_CACHE_TOKENS", "40")
-    with pytest.raises(InvalidRequest, match="context of 40 tokens"):
+    with pytest.raises(InvalidRequest, match="context length is 40 tokens"):
         Generator.load(tiny_file).generate("x " * 30, max_tokens=8)
 
 
