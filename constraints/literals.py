@@ -20,7 +20,7 @@ _PLAIN = frozenset(string.ascii_letters + " ")
 
 
 class TemplateText(str):
-    """Stands in for the prompt of a sequence's later pieces. A template writes its own spaces."""
+    """The prompt of a JSON string or of a sequence's later pieces. No space is added after it."""
 
 
 def spaced(prompt: str, texts: tuple[str, ...]) -> list[str]:

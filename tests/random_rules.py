@@ -2,7 +2,9 @@
 
 import json
 import re
+import unicodedata
 
+import regex
 from jsonschema import Draft202012Validator
 from random_schemas import random_schema
 
@@ -38,14 +40,31 @@ def random_rule(rng, kinds, space=""):
     if kind == "characters":
         return {kind: {"max": 4}}, lambda text: len(text) <= 4
     if kind == "json_schema":
-        schema = random_schema(rng, 1)
+        schema = random_schema(rng, rng.choice([1, 1, 2]))
         return {kind: schema}, lambda text: holds_json(schema, text)
+    if kind == "json":  # one that is short enough to combine
+        schema = rng.choice([{"type": "string"}, {"type": "integer"}, {"items": {"enum": listed}}])
+        return {"json_schema": schema}, lambda text: holds_json(schema, text)
+    if kind == "x-constraints":
+        inner, holds = random_rule(rng, SIMPLE)
+        return {"json_schema": {"type": "string", kind: inner}}, lambda text: holds(json.loads(text))
+    if kind == "inflected":
+        forms = {"run", "runs", "ran", "running"}
+        source = {"vocabulary": ["run"], "inflect": True, "case": "exact", "words": {"min": 1}}
+        return source, lambda text: bool(words_of(text)) and set(words_of(text)) <= forms
+    if kind == "classes":
+        return (
+            {"regex": r"\p{Lu}\p{Greek}{1,2}"},
+            lambda text: (
+                unicodedata.category(text[0]) == "Lu" and bool(regex.fullmatch(r"(?s).\p{Greek}{1,2}", text))
+            ),
+        )
     if kind == "sequence":
-        first, second = (random_rule(rng, SIMPLE, lead) for lead in (space, ""))
+        first, second = (random_rule(rng, [*SIMPLE, "json"], lead) for lead in (space, ""))
         literal = rng.choice([" ", ", ", "\n- "])
         tests = [first[1], literal.__eq__, second[1]]
         return {kind: [first[0], literal, second[0]]}, lambda text: splits(tests, text)
-    (a, holds_a), (b, holds_b) = (random_rule(rng, [*SIMPLE, "sequence"], space) for _ in range(2))
+    (a, holds_a), (b, holds_b) = (random_rule(rng, [*SIMPLE, "sequence", "json"], space) for _ in range(2))
     if kind == "any_of":
         return {kind: [a, b]}, lambda text: holds_a(text) or holds_b(text)
     if kind == "not":
@@ -55,3 +74,4 @@ def random_rule(rng, kinds, space=""):
 
 SIMPLE = ["choice", "starts_with", "vocabulary", "characters"]
 KINDS = [*SIMPLE[:3], "sequence", "json_schema", "any_of", "not", "both"]
+KINDS += ["x-constraints", "inflected", "classes"]

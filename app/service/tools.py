@@ -59,6 +59,8 @@ def read_tools(values: list[Any], tool_choice: object) -> Tools | None:
             raise InvalidRequest("must be the schema of an object", f"{path}.parameters")
         described = {"name": function.name, "description": function.description, "parameters": schema}
         check_text(json.dumps(described, ensure_ascii=False), path)
+        if "type" not in schema:  # the added type would hide that it is no schema at all
+            schema_constraint(schema, f"{path}.parameters")
         arguments = schema_constraint({"type": "object"} | schema, f"{path}.parameters")
         offered[function.name] = Offered(described, arguments, f"{path}.parameters")
     if tool_choice in (None, "auto", "none"):
@@ -69,7 +71,8 @@ def read_tools(values: list[Any], tool_choice: object) -> Tools | None:
     elif tool_choice != "required":
         raise InvalidRequest("must be 'none', 'auto', 'required' or a function", "tool_choice")
     if not offered:
-        raise InvalidRequest("asks for a tool that is not in tools", "tool_choice")
+        fault = "asks for a tool that is not in tools" if values else "needs at least one tool in tools"
+        raise InvalidRequest(fault, "tool_choice")
     return Tools(offered, True)
 
 

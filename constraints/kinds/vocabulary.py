@@ -46,8 +46,8 @@ class AllowedWords(Constraint):
         texts = [check_text(entry, f"{path}[{i}]").strip() for i, entry in enumerate(value)]
         for i, text in enumerate(texts):
             limits.check(len(text), limits.PHRASE_CHARACTERS, "characters in a phrase", f"{path}[{i}]")
-            if not is_word(text):
-                raise InvalidRequest("holds no word; punctuation is always allowed", f"{path}[{i}]")
+        if not (texts := list(filter(is_word, texts))):  # lists of common words hold symbols too
+            raise InvalidRequest("holds no word; punctuation is always allowed", path)
         limits.check(sum(map(len, texts)), limits.LIST_CHARACTERS, "characters in a vocabulary", path)
         inflect, case = scope.options.get("inflect", False), scope.options.get("case", "auto")
         return [cls((Keyword(tuple(texts), inflect, case=case),))]

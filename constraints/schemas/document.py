@@ -1,6 +1,7 @@
 """Reads a schema into a graph of nodes, and refuses the keywords that cannot be enforced."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,11 @@ _REFUSED = {"unevaluatedProperties", "unevaluatedItems", "$dynamicRef", "$recurs
 _HELPERS = {"then": "if", "else": "if", "minContains": "dependentRequired"}  # each came with that keyword
 _HELPERS |= {"maxContains": "dependentRequired", "exclusiveMinimum": "type", "exclusiveMaximum": "type"}
 _KEYWORDS = {*_HELPERS, *(keyword for draft in _DRAFTS.values() for keyword in draft.VALIDATORS)}
+_OWN = {*_KEYWORDS, TEXT_CONSTRAINTS}
+_MEANT = {keyword.lower().replace("-", ""): keyword for keyword in _OWN} | {"xconstraint": TEXT_CONSTRAINTS}
+_ANNOTATION = re.compile(
+    r"(\$|x-|content[A-Z]).*|default|definitions|deprecated|description|examples|id|readOnly|title|writeOnly"
+)
 _ONE = {"items", "additionalItems", "contains", "additionalProperties", "propertyNames", "not"}
 _ONE |= {"if", "then", "else"}
 _LISTS = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
@@ -64,6 +70,7 @@ class Document:
         self.root = self._node(schema, path, resolver)
         for node, resolver in self._unread:
             self._read(node, resolver)
+        _refuse_lookalike(self.root)
         finished: set[Node] = set()
         for node in self.nodes.values():
             _refuse_loops(node, (), finished)
@@ -75,6 +82,9 @@ class Document:
         if isinstance(schema, bool) or id(schema) in self._checked:
             return
         if error := best_match(self.draft(self.draft.META_SCHEMA).iter_errors(schema)):
+            error = next(
+                (it for it in error.context or [] if it.validator == "enum"), error
+            )  # lists the types
             where = path + "".join(
                 f"[{at}]" if isinstance(at, int) else f".{at}" for at in error.absolute_path
             )
@@ -135,9 +145,10 @@ class Document:
     def _applies(self, keyword: str, schema: dict[str, Any], path: str) -> bool:
         """False for an annotation."""
         replaced = self.draft in _OLD_DRAFTS and "$ref" in schema and keyword != "$ref"
-        if keyword.lower().replace("_", "-") in (TEXT_CONSTRAINTS, TEXT_CONSTRAINTS[:-1]):
-            if keyword != TEXT_CONSTRAINTS:
-                raise InvalidRequest(f"unknown keyword; did you mean {TEXT_CONSTRAINTS!r}?", path)
+        # An underscore in front is how authors switch a keyword off.
+        if (meant := _MEANT.get(re.sub(r"(?<=.)[-_]", "", keyword.lower()), keyword)) != keyword:
+            raise InvalidRequest(f"unknown keyword; did you mean {meant!r}?", path)
+        if keyword == TEXT_CONSTRAINTS:
             if replaced:
                 raise InvalidRequest("has no effect beside $ref in this draft; put the $ref in allOf", path)
             return True
@@ -178,6 +189,15 @@ def beside(node: Node) -> Iterator[Node]:
             yield from value
         elif keyword in ("dependencies", "dependentSchemas"):
             yield from (inner for inner in value.values() if isinstance(inner, Node))
+
+
+def _refuse_lookalike(root: Node) -> None:
+    """An example value, or a wrapper around a schema, is a schema too: one that allows everything."""
+    names = [] if root.keywords or isinstance(root.schema, bool) else root.schema
+    if unknown := [name for name in names if name not in _KEYWORDS and not _ANNOTATION.fullmatch(name)]:
+        advice = "give the value of 'schema' alone" if "schema" in unknown else "list fields in 'properties'"
+        fault = f"{unknown[0][:80]!r} is no keyword of JSON Schema, and nothing here limits the value"
+        raise InvalidRequest(f"{fault}; {advice}", root.path)
 
 
 def _refuse_loops(node: Node, around: tuple[Node, ...], finished: set[Node]) -> None:

@@ -12,6 +12,7 @@ from ..automata.compile import compile_whole
 from ..automata.dfa import Dfa, built, check_size, combined, negated
 from ..automata.lists import list_dfa
 from ..automata.regexes import regex_dfa
+from ..literals import TemplateText
 from ..tree import Started
 from .cases import Case, size_range
 from .facts import Fact
@@ -58,7 +59,7 @@ def _content(fact: Fact) -> list[Started]:
         case "format":
             return [built(regex_dfa, pattern) for pattern in FORMATS[fact.value]]
         case "text":
-            return [compile_whole(fact.value, "", f"{fact.path}.")]
+            return [compile_whole(fact.value, TemplateText(), f"{fact.path}.")]
         case "enum":
             found = list_dfa(tuple(map(json.loads, fact.value)))
             return [found if fact.holds else negated(found)]

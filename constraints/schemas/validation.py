@@ -13,6 +13,7 @@ from referencing import Registry
 
 from .. import limits
 from ..checker import Completion
+from ..literals import TemplateText
 from .document import TEXT_CONSTRAINTS, Document, Node
 from .formats import FORMATS
 from .patterns import matches
@@ -129,7 +130,7 @@ class Validator:
 
     def _text(self, validator: Any, _: object, value: object, schema: object) -> Errors:
         if isinstance(value, str):
-            for violation in Completion("", value).violations(
+            for violation in Completion(TemplateText(), value).violations(
                 self._nodes[id(schema)].keywords[TEXT_CONSTRAINTS]
             ):
                 yield ValidationError(f"{TEXT_CONSTRAINTS}.{violation.path}: {violation.message}")

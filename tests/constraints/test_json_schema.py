@@ -230,11 +230,21 @@ def test_what_a_chat_model_is_told():
         return json_schema(schema).parts[0].describe()
 
     assert told({"type": "object"}) == "be a JSON object"
+    counts = {"type": "object", "additionalProperties": INTEGER}
+    assert told(counts) == "be a JSON object that maps each name to <integer>"
+    assert told({"properties": {"n": counts, "next": {"$ref": "#"}, "b": {"items": {"enum": [1, "a"]}}}}) == (
+        'be JSON with this shape: {"n": {"<name>": <integer>, ...}, "next": <as above>, "b": [1 or "a", ...]}'
+    )
     title = {"title": "Title", "x-constraints": {"include": ["owl"]}}
     assert told({"title": "Book", "properties": {"title": title, "n": {"title": "Pages"}}}) == (
         'be JSON that is valid under this schema: {"properties": {"title": {}, "n": {"title": "Pages"}}}. '
         'The text of "title" must use "owl"'
     )
+
+
+@pytest.mark.parametrize("schema", [{"title": "Any", "x-note": 1}, STRING | {"_maxLength": 0, "mine": 1}])
+def test_annotations_and_switched_off_keywords_limit_nothing(schema):
+    assert check('"a"', json_schema(schema)).satisfied
 
 
 def test_combinations():
@@ -263,11 +273,15 @@ def test_combinations():
         ({"$ref": "#/$defs/gone"}, InvalidRequest, ".$ref", "not in this schema"),
         ({"$ref": "#/a", "a": {"minimum": "1"}}, InvalidRequest, ".a.minimum", "not valid JSON Schema"),
         ({"allOf": [{"$ref": "#"}]}, InvalidRequest, "", "refers to itself"),
-        ({"properties": {"a": {"type": "text"}}}, InvalidRequest, ".properties.a.type", "not valid"),
+        ({"properties": {"a": {"type": "text"}}}, InvalidRequest, ".properties.a.type", "one of .*string"),
         (DRAFT_4 | {"const": 1}, InvalidRequest, ".const", "not in the draft"),
         ({"$schema": "mine"}, InvalidRequest, ".$schema", "must name draft"),
         ({"format": "regex"}, InvalidRequest, ".format", "cannot be enforced"),
         (INTEGER | {"x-constraints": {}}, InvalidRequest, ".x-constraints", "string"),
+        ({"items": {"maxlength": 3}}, InvalidRequest, ".items.maxlength", "did you mean 'maxLength'"),
+        ({"min_items": 3}, InvalidRequest, ".min_items", "did you mean 'minItems'"),
+        ({"name": "string", "title": "string"}, InvalidRequest, "", "'name' is no keyword.*'properties'"),
+        ({"name": "pet", "schema": STRING}, InvalidRequest, "", "the value of 'schema' alone"),
         ({"x_constraints": {}}, InvalidRequest, ".x_constraints", "did you mean"),
         ({"x-constraints": {"includ": []}}, InvalidRequest, ".x-constraints.includ", "did you mean"),
         ({"const": float("nan")}, InvalidRequest, "", "not JSON"),

@@ -32,7 +32,7 @@ from foreword.errors import InvalidRequest, TooComplex
         ({"sequence": ["a", None]}, "sequence[1]", "string or a constraint"),
         ({"sequence": ["a", {"words": 2}]}, "sequence[1].words", "object"),
         ({"vocabulary": "a b"}, "vocabulary", "list"),
-        ({"vocabulary": ["a", "?"]}, "vocabulary[1]", "no word"),
+        ({"vocabulary": ["-", "!"]}, "vocabulary", "no word"),
         ({"regex": r"\p{Nope}"}, "regex", "unknown Unicode class"),
         ({"regex": r"[a-\p{L}]"}, "regex", "range"),
         ({"any_of": []}, "any_of", "at least one"),

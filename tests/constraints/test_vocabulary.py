@@ -21,6 +21,7 @@ CHINESE = vocabulary(["我", "我们", "喜欢", "猫", "T恤", "ok"])
         (LIST, "Any old word", [" dog", "."], ["dog", "'dog", "s"]),
         (vocabulary(["dog", "run"], inflect=True), "", ["Dogs ran", "running"], ["runner"]),
         (vocabulary(["dog", "Straße"], case="any"), "", ["DOG dOg STRAßE"], ["dig"]),
+        (vocabulary(["dog", "°", "😂"]), "", ["dog°"], ["cat"]),
         (vocabulary(["dog"], case="exact"), "", ["dog"], ["Dog"]),
         (LIST & include("red kite"), "", ["the red kite", "Red kite, kite"], ["red kite flies"]),
         (LIST & (include("owl") | include("eel")), "", ["the owl", "eel"], ["the elk"]),

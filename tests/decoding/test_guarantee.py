@@ -121,10 +121,12 @@ def test_every_reply_satisfies_and_every_refusal_is_right(small, monkeypatch):
 def test_every_reply_passes_an_independent_check():
     generator, written = tiny.generator(BYTES), Counter()
     spellings = np.array(generator.vocabulary.spellings, object)
-    for seed in range(CASES // 8):
+    for seed in range(CASES // 6):
         rng, kind = random.Random(seed), KINDS[seed % len(KINDS)]
         prompt, space = rng.choice([("Q:", " "), ("Q: ", ""), ("Q\n", "")])
         (source, holds), fields = random_rule(rng, [kind], space), random_fields(rng, 32)
+        if rng.random() < 0.2:
+            fields = {"max_tokens": fields["max_tokens"], "suffix": rng.choice([" a", "b."]), "seed": seed}
         noise, liked = tiny.random_logits(seed, len(spellings), 8), spellings == rng.choice(WISHES)
         generator._model.lm.logits_of = lambda tokens, noise=noise, liked=liked: noise(tokens) + 60 * liked
         try:
@@ -132,14 +134,14 @@ def test_every_reply_passes_an_independent_check():
         except (Unsatisfiable, TooComplex):
             continue
         except InvalidRequest as error:
-            assert "json_schema" in error.param, (seed, source)
+            assert "json_schema" in str(error), (seed, source)
             continue
         written[kind] += 1
         for choice in choices:
             assert holds(choice.text) and len(choice.token_ids) <= fields["max_tokens"], (seed, source)
             if kind == "sequence":
                 assert "".join(choice.pieces) == choice.text and choice.pieces[1] == source[kind][1]
-    assert all(written[kind] > CASES / 8 / len(KINDS) / 4 for kind in KINDS), written
+    assert all(written[kind] > CASES / 6 / len(KINDS) / 4 for kind in KINDS), written
 
 
 @pytest.mark.parametrize("banned", ["years", "YEARS", "café", "cafe\u0301", "it’s", "new\n car"])

@@ -130,6 +130,11 @@ def test_defaults_and_idle_settings_are_accepted(client):
         (chat, {"top_logprobs": 2}, "top_logprobs"),
         (chat, {"tools": [{"type": "custom"}]}, "tools[0].type"),
         (chat, {"tool_choice": "required"}, "tool_choice"),
+        (
+            chat,
+            {"tools": [{"type": "function", "function": {"name": "f", "parameters": {"city": "string"}}}]},
+            "tools[0].function.parameters",
+        ),
         (chat, {"response_format": {"type": "json_schema"}}, "response_format.json_schema"),
         (chat, {"max_completion_tokens": 9}, "max_completion_tokens"),
         (chat, {"messages": []}, "messages"),
@@ -145,6 +150,11 @@ def test_what_cannot_be_honoured_is_refused_by_name(client, ask, fields, param):
     with pytest.raises(openai.BadRequestError) as caught:
         ask(client, **fields)
     assert (caught.value.code, caught.value.param) == ("invalid_request", param)
+
+
+def test_too_many_logprobs_are_told_the_limit(client):
+    with pytest.raises(openai.BadRequestError, match="less than or equal to 20"):
+        complete(client, logprobs=21)
 
 
 @pytest.mark.parametrize(

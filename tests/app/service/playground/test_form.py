@@ -134,7 +134,8 @@ def test_errors_call_fields_by_their_labels(page):
         ({"ends_with": "the end", "max_tokens": "2"}, "in 2 tokens; “Most tokens” of 7 would do"),
         ({"starts_with": "a", "regex": "[0-9]+"}, "^No text meets “Starts with” and “Regular expression”"),
         ({"beams": "2", "seed": "1"}, "^Seed: applies only when “Decoding” is"),
-        ({"vocabulary": "a - b"}, "^Allowed words, “-”: holds no word"),
+        ({"vocabulary": "a " + "b" * 300}, "^Allowed words, “b+…?”: .*characters in a phrase"),
+        ({"vocabulary": "-"}, "^Allowed words: holds no word"),
         ({"sequence": '["a", {"words": {"max": -1}}]'}, "^Template, item 2, at words.max: must be"),
         (
             {"include": "max_tokens", "exclude": "max_tokens"},
