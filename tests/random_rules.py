@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 
 import regex
 from jsonschema import Draft202012Validator
@@ -53,12 +52,8 @@ def random_rule(rng, kinds, space=""):
         source = {"vocabulary": ["run"], "inflect": True, "case": "exact", "words": {"min": 1}}
         return source, lambda text: bool(words_of(text)) and set(words_of(text)) <= forms
     if kind == "classes":
-        return (
-            {"regex": r"\p{Lu}\p{Greek}{1,2}"},
-            lambda text: (
-                unicodedata.category(text[0]) == "Lu" and bool(regex.fullmatch(r"(?s).\p{Greek}{1,2}", text))
-            ),
-        )
+        pattern = r"\p{Lu}\p{Greek}{1,2}"
+        return {"regex": pattern}, lambda text: bool(regex.fullmatch(pattern, text))
     if kind == "sequence":
         first, second = (random_rule(rng, [*SIMPLE, "json"], lead) for lead in (space, ""))
         literal = rng.choice([" ", ", ", "\n- "])
