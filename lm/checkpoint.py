@@ -1,8 +1,11 @@
 """Reads a Hugging Face checkpoint. Whatever stands in the way gets one line that says what to do."""
 
+import re
+from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
+from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError
 from safetensors import SafetensorError
 from transformers import CONFIG_MAPPING, AutoModelForCausalLM, AutoTokenizer, PreTrainedConfig
@@ -11,13 +14,14 @@ from transformers.models.auto import modeling_auto
 from ..errors import NotFound, cause_of
 from ..store.card import Card
 
+_FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
 _GGUF = "download a GGUF file of it, and give that file's path as the model"
 
 
 def read_config(card: Card) -> Any:
     """Of a causal language model that needs no remote code."""
     try:
-        fields = PreTrainedConfig.get_config_dict(card.base, revision=card.revision)[0]
+        fields = PreTrainedConfig.get_config_dict(card.base, **_version(card))[0]
     except (OSError, ValueError) as error:
         _refuse(card, _why(card, error), error)
     kind, causal = fields.get("model_type"), modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
@@ -39,7 +43,8 @@ def read_config(card: Card) -> Any:
 def read_network(card: Card, config: Any, dtype: torch.dtype | str) -> Any:
     """From safetensors alone."""
     quantisation = getattr(config, "quantization_config", None)
-    source = {"revision": card.revision, "trust_remote_code": False, "use_safetensors": True}
+    source = _version(card) | {"trust_remote_code": False, "use_safetensors": True}
+    source["adapter_kwargs"] = {"local_files_only": source["local_files_only"]}  # it looks for one apart
     try:
         loaded: Any = AutoModelForCausalLM.from_pretrained(
             card.base, dtype=dtype, output_loading_info=True, **source
@@ -59,12 +64,22 @@ def read_network(card: Card, config: Any, dtype: torch.dtype | str) -> Any:
 def read_tokenizer(card: Card) -> Any:
     advice = f"put its tokenizer.json beside the weights, or {_GGUF}"
     try:
-        tokenizer = AutoTokenizer.from_pretrained(card.base, revision=card.revision, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(card.base, trust_remote_code=False, **_version(card))
     except Exception as error:  # the tokenizers library raises nothing narrower
         _refuse(card, f"its tokenizer cannot be read ({cause_of(error)}); {advice}", error)
     if tokenizer.vocab_size <= len(tokenizer.all_special_ids):  # what transformers makes of no files
         _refuse(card, f"it has no tokenizer; {advice}")
     return tokenizer
+
+
+def _version(card: Card) -> dict[str, Any]:
+    """A commit cannot change, so once it is downloaded the hub is not asked about it again."""
+    fixed = re.fullmatch("[0-9a-f]{40}", card.revision or "") and not Path(card.base).exists()
+    found = (try_to_load_from_cache(card.base, name, revision=card.revision) for name in _FILES)
+    return {
+        "revision": card.revision,
+        "local_files_only": bool(fixed) and all(isinstance(it, str) for it in found),
+    }
 
 
 def _why(card: Card, error: Exception) -> str:

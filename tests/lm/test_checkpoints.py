@@ -20,6 +20,7 @@ from foreword.lm import memory, packing
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.lm.pretrained import load_as_stored, load_pretrained
 from foreword.store import store
+from huggingface_hub import get_session
 from huggingface_hub.utils import _http
 from safetensors.torch import load_file, save_file
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -311,3 +312,10 @@ def test_a_hub_repository_of_gguf_files_says_to_name_one(hub, folder):
     (folder / "config.json").unlink()
     with pytest.raises(ForewordError, match="GGUF files, give the path of one"):
         Generator.load("a/model-GGUF")
+
+
+def test_a_downloaded_commit_loads_without_the_hub(gpt2, monkeypatch):
+    asked = []
+    monkeypatch.setattr(type(get_session()), "send", lambda _, request, **__: asked.append(request) or 1 / 0)
+    network, tokenizer = load_pretrained(store.find("gpt2"), torch.device("cpu"))
+    assert len(tokenizer) == network.config.vocab_size and not asked
