@@ -82,9 +82,8 @@ class Document:
         if isinstance(schema, bool) or id(schema) in self._checked:
             return
         if error := best_match(self.draft(self.draft.META_SCHEMA).iter_errors(schema)):
-            error = next(
-                (it for it in error.context or [] if it.validator == "enum"), error
-            )  # lists the types
+            # For an unknown type, the fault inside lists the known ones.
+            error = next((it for it in error.context or [] if it.validator == "enum"), error)
             where = path + "".join(
                 f"[{at}]" if isinstance(at, int) else f".{at}" for at in error.absolute_path
             )

@@ -13,6 +13,7 @@ from .token_sets import token_sets
 from .whole_words import PENALTY
 
 _DICTATED, _CLOSING, _FALSE_START = 30.0, 6.0, 12.0  # nats
+_REPEAT = 5.0  # nats of a wish to go on with a list that each repeated item outweighs
 _RUN = 8  # equal items in a row that are a loop, whatever they are
 # A list of strings, up to the open end of its last.
 _ITEMS = regex.compile(r'(?r)\[(?:"((?:[^"\\]|\\.)*)", )+"([^"\\]+)\Z')
@@ -51,9 +52,13 @@ class Formats:
         if not (found := _ITEMS.search(hypothesis.text[-2000:])):
             return
         item, earlier = found[2], found.captures(1)[::-1]
-        # A word of the prompt may be a label, which is meant to recur.
-        if earlier[-_RUN:] == [item] * _RUN if item.lower() in self._prompt else item in earlier:
-            sets = token_sets(self._speller.vocabulary)
-            if len(ends := sets.last_items[hypothesis.state.candidates(0, sets.last_items)]):
-                bias[sets.string_closers] -= PENALTY
-                bias[ends] += PENALTY + log_sum(logits[sets.string_closers]) - log_sum(logits[ends])
+        sets = token_sets(self._speller.vocabulary)
+        ends = sets.last_items[hypothesis.state.candidates(0, sets.last_items)]
+        if item not in earlier or not len(ends):
+            return
+        # Labels are meant to recur. They are in the prompt, or the model is sure that more must follow.
+        repeats = 0 if item.lower() in self._prompt else len(earlier) + 1 - len(set(earlier))
+        unwanted = log_sum(logits[sets.string_closers]) - log_sum(logits[ends])
+        if unwanted < (np.inf if earlier[-_RUN:] == [item] * _RUN else _REPEAT * repeats):
+            bias[sets.string_closers] -= PENALTY
+            bias[ends] += PENALTY + unwanted

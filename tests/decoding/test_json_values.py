@@ -1,5 +1,7 @@
 """Where the schema rules out what the model would write after a value, the value still ends."""
 
+import json
+
 import numpy as np
 import pytest
 import tiny
@@ -17,7 +19,7 @@ def written(schema, wanted, prompt="", liked=None):
         rest = wanted.encode()[len(words.spell(tokens)) - len(prompt) :]
         best = max((it for it in words.spellings if rest.startswith(it)), key=len)
         return np.array(
-            [20.0 if it == best else 5.0 * it.isalnum() + 9 * (it == liked) for it in words.spellings]
+            [20.0 if it == best else max(5 * it.isalnum(), 16 * (it == liked)) for it in words.spellings]
         )
 
     generator = tiny.generator(PIECES, logits_of)
@@ -41,8 +43,10 @@ def test_a_time_without_a_zone_gets_no_fraction():
     assert written({"format": "time"}, '"10:10:00""', liked=b".") == '"10:10:00Z"'
 
 
-def test_a_list_that_repeats_itself_ends_unless_the_items_are_from_the_prompt():
+def test_a_list_that_repeats_itself_ends_unless_its_items_are_labels():
     wanted = '["a", "ax", "x", "a", "x", "a"]'
-    assert written(STRINGS, wanted) == '["a", "ax", "x", "a"]'
-    assert written(STRINGS, wanted, "a x\n") == wanted
-    assert written(STRINGS | {"minItems": 6}, wanted) == wanted
+    assert written(STRINGS, wanted, liked=b'"]') == '["a", "ax", "x", "a"]'
+    assert written(STRINGS, wanted) == wanted
+    assert written(STRINGS, wanted, "a x\n", liked=b'"]') == wanted
+    assert written(STRINGS | {"minItems": 6}, wanted, liked=b'"]') == wanted
+    assert written(STRINGS, json.dumps(["a"] * 12), "a\n") == json.dumps(["a"] * 9)
