@@ -13,8 +13,11 @@ USE_RESULTS = "Now answer me in plain words, with what you have learnt."  # or a
 def read_messages(values: list[Any]) -> list[Message]:
     """A call and its result join the user's turn. A small model would copy a call that it read as its own."""
     messages, calls, joins = list[Message](), dict[str | None, FunctionCall](), False  # calls are by id
-    for at, value in enumerate(values):
-        message = ChatMessage.read(value, path := f"messages[{at}]")
+    read = [ChatMessage.read(value, f"messages[{at}]") for at, value in enumerate(values)]
+    # A small model opens its reply with any name that it reads, so names are shown only to tell users apart.
+    several = len({message.name for message in read if message.role == "user"} - {""}) > 1
+    for at, message in enumerate(read):
+        path = f"messages[{at}]"
         if message.tool_calls and message.role != "assistant":
             raise InvalidRequest("belongs in a message of the assistant", f"{path}.tool_calls")
         for place, item in enumerate(message.tool_calls):
@@ -31,7 +34,7 @@ def read_messages(values: list[Any]) -> list[Message]:
             if not (function := calls.get(message.tool_call_id)):
                 raise InvalidRequest("must be the id of a call in an earlier message", f"{path}.tool_call_id")
             role, text = "user", result_text(function.name, function.arguments, text)
-        elif message.name and role != "assistant":  # the model would copy that one into its reply
+        elif message.name and role == "user" and several:
             text = f"{message.name}: {text}"
         if joins and messages and role == messages[-1].role == "user":  # templates want roles to alternate
             text = f"{messages.pop().content}\n{text}"

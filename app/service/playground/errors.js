@@ -45,7 +45,7 @@ function locate(param, sent) {
 /** The message with labels for the API's names, and the places that it names. */
 function reworded(message) {
   const named = [];
-  const text = message.replace(QUOTED_OR_NAME, (whole, name, place) => {
+  const text = message.replace(" (context_length_exceeded)", "").replace(QUOTED_OR_NAME, (whole, name, place) => {
     if (!name || !(name.includes("_") || place || LISTS_FIELDS.test(message))) return whole;
     const found = [`constraints.${name}`, name].map((param) => locate(param + place)).find(({ field }) => field);
     if (!found) return whole;

@@ -67,7 +67,9 @@ def test_langchain_sends_names_penalties_and_a_long_limit(server, langchain):
     chat = langchain(presence_penalty=0.5, frequency_penalty=0.5, max_tokens=5000, extra_body=RULE)
     turns = [SystemMessage("A", name="boss"), HumanMessage("B", name="ann"), AIMessage("C", name="bot")]
     reply = chat.invoke([*turns, HumanMessage("D")])
-    assert server.lm.read[-1].startswith("system: boss: A<|end|>user: ann: B<|end|>assistant: C<|end|>")
+    assert server.lm.read[-1].startswith("system: A<|end|>user: B<|end|>assistant: C<|end|>")
+    chat.invoke([*turns, HumanMessage("D", name="raj")])
+    assert server.lm.read[-1].startswith("system: A<|end|>user: ann: B<|end|>assistant: C<|end|>user: raj: D")
     assert reply.content == REPLY and reply.usage_metadata["output_token_details"]["reasoning"] > 20
     assert "".join(chunk.content for chunk in chat.stream([*HELLO, reply, *HELLO])) == REPLY
     [capital] = server.lm.tokenize("I")
