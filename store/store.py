@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..errors import Conflict, InvalidFile, InvalidRequest, NotFound
+from ..errors import Conflict, InvalidFile, InvalidRequest, NoSpace, NotFound
 from ..utils.files import flush, needing_space
 from ..utils.settings import home
 from .card import ADAPTER, CARD, HMM, NETWORK, Card, StoredModel, read_card  # noqa: F401 (as `store.HMM`)
@@ -78,6 +78,12 @@ def check_name_is_free(name: str) -> None:
         )
     if name in installed() or (home() / "models" / name).exists():
         raise Conflict(f"a model named {name!r} exists already; choose another name", "name")
+    try:  # before any training, whose result would be lost
+        (root := home() / "models").mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError as error:
+        why = f"no model can be saved ({error.strerror}); set FOREWORD_HOME to a folder that can be written"
+        raise NoSpace(why) from error
 
 
 def remove(name: str) -> None:

@@ -22,6 +22,13 @@ def test_only_the_users_own_models_are_removed(run, home):
     assert not list((home / "models").iterdir())
 
 
+def test_training_does_not_start_in_a_home_that_cannot_be_written(run, tmp_path, monkeypatch):
+    (data := tmp_path / "texts.txt").write_text("A dog runs.")
+    monkeypatch.setenv("FOREWORD_HOME", str(data / "home"))
+    status, _, err = run("finetune", "--name", "mine", "--data", str(data), "--steps", "1")
+    assert status == 1 and "set FOREWORD_HOME" in err and "training" not in err
+
+
 def test_a_model_appears_whole_and_replaces_none(home):
     with pytest.raises(KeyboardInterrupt), store.new_model("mine", store.Card(base="a/b")):
         raise KeyboardInterrupt
