@@ -26,6 +26,7 @@ RANGES = ("words", "sentences", "characters")
 # A spreadsheet turns 8-14 into a date, so each bound may have a column of its own.
 _BOUNDS = {f"{bound}_{name}": (name, bound) for name in RANGES for bound in ("min", "max")}
 _LISTS = ("include", "exclude", "choice", "vocabulary", "stop")
+_SYNONYMS = {"include": ("keywords", "must_include"), "exclude": ("ban", "bans", "banned", "banned_words")}
 _EXACT = ("suffix", "regex", "starts_with", "ends_with")  # their spaces count
 
 
@@ -102,23 +103,22 @@ def _table_file(table: Table, names: list[str]) -> RequestFile:
         if key in names and keys.count(key) > 1:
             raise InvalidFile(f"{place}: two columns are named {key!r}")
         near = [] if key in names or f"{key}s" in RANGES else get_close_matches(key, names, 1, 0.9)
+        near = near or [field for field, others in _SYNONYMS.items() if key in others]
         if near and near[0] not in keys:  # a misspelt `exclude` would ban nothing
             raise InvalidFile(f"{place}: no field is named {key!r}; rename it, to {near[0]!r} if it is that")
     if others := [repr(table.name_of(key)) for key in keys if key and key not in names]:
         log.warning("%s: these columns name no field, and change no text: %s", table.name, ", ".join(others))
-    listed = []
     for number, cells in table.rows:
         cells = [unguarded(cell) for cell in (cells + [""] * len(keys))[: len(keys)]]
         fields = {key: cell for key, cell in zip(keys, cells, strict=True) if key in names}
         rows.append(Row(f"line {number}", cells, _attempt(_body, fields)))
-        listed += [(number, key) for key in _LISTS if re.fullmatch(r"[^[;]+,\D[^;]*", fields.get(key, ""))]
-    if listed:
-        log.warning("%s, line %d: %r is read as one entry; a list is split at ;", table.name, *listed[0])
     return RequestFile(table.header, table.delimiter, rows)
 
 
 def _body(cells: dict[str, str]) -> dict[str, Any]:
     """An empty cell is a field left out."""
+    if not any(cell.strip() for cell in cells.values()):
+        raise InvalidRequest("the row has no prompt, and no other field")
     body, rule, annotations = dict[str, Any](), dict[str, Any](), _annotations()
     for name, cell in cells.items():
         if not cell.strip():
@@ -160,6 +160,10 @@ def _list(name: str, cell: str) -> object:
         return list_in(cell) or parse_json(cell, name)
     if (entries := list_in(cell)) is not None:
         return entries
+    if name != "stop" and re.fullmatch(r"[^;\n]+,\D[^;\n]*", cell.strip()):  # as one, it would ban nothing
+        raise InvalidRequest(
+            "could be one entry or several; separate entries with ; or end the only one with it", name
+        )
     entries = [" ".join(entry.split()) for entry in re.split("[;\n]", cell) if entry.strip()]
     return list(map(clause, entries)) if name in ("include", "exclude") else entries
 

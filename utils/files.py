@@ -67,13 +67,15 @@ def with_code_page(data: bytes, name: str, limit: int | None = None) -> tuple[st
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(-1 if limit is None else limit + 1)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidFile(f"{name} is a zip archive or a workbook; unpack it, or save it as CSV")
+    if data.startswith(rb"{\rtf"):
+        raise InvalidFile(f"{name} is rich text; save it as plain text")
     if limit is not None and len(data) > limit:
         raise TooLarge(f"{name} holds more than the limit of {limit:,} bytes, unpacked")
     encoding = chardet.detect(data, include_encodings=_UNICODE + _CODE_PAGES, max_bytes=len(data) + 1)[
         "encoding"
     ]
     if encoding is None:
-        raise InvalidFile(f"{name} is not a text file; save it as UTF-8")
+        raise InvalidFile(f"{name} is not a text file, or holds control codes; save it as plain UTF-8")
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -27,6 +27,11 @@ _HEADING = (
 )
 _HEADER = re.compile(rf"((key|bad|stop|required)_)?({_HEADING})s?(_(list|to_avoid|({_HEADING})s?))?")
 _BULLET = re.compile(r"([-*•]|\d{1,5}[.)])\s+(?=\S)")
+_JOINED, _SPACED = (
+    re.compile(r"(^| )(and|or) "),
+    re.compile(r" \S+ "),
+)  # in a list's last entry; in its only one
+_KINDS = ("label", "labels", "category", "categories", "intent", "intents")  # as often beside the words
 _SEPARATOR = re.compile(r"\t|;|(?<!\d),|,(?!\d{3}\b)")  # not the comma of 1,000
 
 
@@ -75,7 +80,10 @@ def _cells(text: str, name: str, lines: list[tuple[int, str]], column: Column, w
     names = None if column.is_number else [key_of(column.name)] if column.name else _Headers()
     headed = named and any(key_of(cell) in (names or ()) for cell in re.split("[\t|;,]", lines[0][1]))
     if len(lines) == 1 and not column.name and not headed:
-        return _in_one_line(lines[0][1])
+        entries = _in_one_line(lines[0][1])
+        if '"' not in lines[0][1] and (_JOINED if entries[1:] else _SPACED).search(entries[-1]):
+            warn(f"{name}: {entries[-1][:80]!r} is read as one entry; if it is several, put one on each line")
+        return entries
     barred = headed and "|" in lines[0][1]  # in any other list, a bar separates alternatives
     read = partial(table_in, text, name, certain=bool(column.name), delimiters="\t|;," if barred else "\t;,")
     table = read(names)
@@ -109,12 +117,11 @@ def _in_one_line(line: str) -> list[str]:
 
 
 def _plain(name: str, lines: list[tuple[int, str]], warn: Warn) -> list[str]:
-    """An entry on each line. A bullet or a last comma is dropped only where every line has one."""
-    lines = [(number, line) for number, line in lines if not line.startswith("# ")]
-    if len(lines) > 1 and lines[0][1].endswith(":") and key_of(lines[0][1][:-1]) in _Headers():
-        lines = lines[1:]
-    if all(_BULLET.match(line) for _, line in lines):
-        lines = [(number, _BULLET.sub("", line, 1)) for number, line in lines]
+    """An entry on each line. A last comma is dropped only where every line has one."""
+    lines = [
+        (number, line.partition(" # ")[0].rstrip()) for number, line in lines if not line.startswith("# ")
+    ]
+    lines = _without_bullets(name, _without_heading(name, lines, warn), warn)
     if len(lines) > 1 and all(len(line) > 1 and line[-1] in ",;" for _, line in lines[:-1]):
         lines = [(number, line.rstrip(",;")) for number, line in lines]
     counts = [
@@ -133,6 +140,27 @@ def _plain(name: str, lines: list[tuple[int, str]], warn: Warn) -> list[str]:
     return [_unquoted(line) for _, line in lines]
 
 
+def _without_heading(name: str, lines: list[tuple[int, str]], warn: Warn) -> list[tuple[int, str]]:
+    """A single word without a colon may well be an entry."""
+    if len(lines) < 2 or key_of((first := lines[0][1]).removesuffix(":")) not in _Headers():
+        return lines
+    if " " in first and not first.endswith(":"):
+        warn(f"{name}: {first!r} is read as a heading; if it is an entry, put it in quotation marks")
+    return lines[1:] if " " in first or first.endswith(":") else lines
+
+
+def _without_bullets(name: str, lines: list[tuple[int, str]], warn: Warn) -> list[tuple[int, str]]:
+    """If half of the lines have one. The others may be headings, but dropping one could lose a ban."""
+    marked = [number for number, line in lines if _BULLET.match(line)]
+    if 2 * len(marked) < len(lines):
+        if marked:
+            warn(f"{name}, line {marked[0]} is read with its bullet, since most lines have none")
+        return lines
+    if bare := [number for number, line in lines if not _BULLET.match(line)]:
+        warn(f"{name}, line {bare[0]} has no bullet, and is read as an entry; if it is a heading, delete it")
+    return [(number, _BULLET.sub("", line, 1) if _BULLET.match(line) else line) for number, line in lines]
+
+
 def _unquoted(line: str) -> str:
     if re.fullmatch("“[^“”]+”|‘[^‘’]+’|'[^']{2,}'", line):  # 'n' is a word
         return line[1:-1]
@@ -144,7 +172,9 @@ def _chosen(kinds: Mapping[str, str], shown: list[str], place: str, column: Colu
         return column.among(list(kinds), shown, place)
     wordy = [key for key, kind in kinds.items() if kind in ("label", "prose")]
     named = [key for key in kinds if key in _Headers() and (key in wordy or kinds[key] == "empty")]
-    named = [key for key in named if key != "label"] or [key for key in wordy if key in TEXT_NAMES] or named
+    sure = [key for key in named if key not in _KINDS] or [key for key in wordy if key in TEXT_NAMES]
+    rivals = [key for key in wordy if key not in named and kinds[key] == "label"]
+    named = sure or (named and named + rivals)
     if len(found := named or wordy or list(kinds)) != 1:
         raise column.unknown("several columns could hold the words", shown, place)
     return found[0]

@@ -166,3 +166,17 @@ def test_cells_become_fields(tmp_path, cells, body):
 def test_a_doubtful_header_is_refused(tmp_path, header, says):
     with pytest.raises(InvalidFile, match=says):
         read_requests(written(tmp_path / "a.csv", [header, ["x", "y"]]))
+
+
+def test_a_doubtful_cell_or_an_empty_request_is_its_rows_error(tmp_path):
+    rows = [["sku", "exclude"], ["a", "time, dragon"], ["b", "well, actually;"], ["c", "1,000"], ["d", ""]]
+    commas, phrase, number, empty = (
+        row.body for row in read_requests(written(tmp_path / "a.csv", rows)).rows
+    )
+    assert str(commas).startswith("exclude: could be one entry or several") and "no prompt" in str(empty)
+    assert [it["constraints"]["exclude"] for it in (phrase, number)] == [["well, actually"], ["1,000"]]
+
+
+def test_a_usual_name_for_a_field_is_not_passed_over(tmp_path):
+    with pytest.raises(InvalidFile, match="'banned'; rename it, to 'exclude'"):
+        read_requests(written(tmp_path / "a.csv", [["prompt", "banned"], ["A", "dog"]]))

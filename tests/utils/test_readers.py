@@ -59,6 +59,8 @@ def test_every_command_reads_a_list_alike(read, name, expected):
         ("a.txt", '"time",\n"dragon",\n"castle"'),
         ("a.txt", "time,\ndragon,\ncastle,\n"),
         ("a.txt", "# bans\n- time\n- dragon\n- castle"),
+        ("a.txt", "Banned words\ntime\ndragon # too scary\ncastle"),
+        ("a.csv", "category,word\nvague,time\ndull,dragon\ndull,castle"),
         ("a.txt", "1. time\n2. dragon\n3. castle"),
         ("a.txt", "```\ntime\ndragon\ncastle\n```\n"),
         ("a.txt", '["time", "dragon", "castle"]'),
@@ -117,6 +119,8 @@ def test_entries_that_only_look_like_a_layout(saved, name, text, expected):
         ("a.txt", "time, dragon\ncastle, moat, keep", "line 1: could be one entry or several"),
         ("a.csv", "en,fr\ndog,chien", "found 'en', 'fr'. Choose one with --column NAME"),
         ("a.csv", "word,count\n", "holds no words"),
+        ("a.csv", "category,expression\nanimal,dog\nfood,pie", "several columns could hold the words"),
+        ("a.rtf", r"{\rtf1\ansi time}", "save it as plain text"),
         ("a.json", '["a", 3]', "item 2: needs a word"),
     ],
 )
@@ -154,6 +158,20 @@ def test_any_file_is_read_or_refused_with_its_name(saved):
                 assert all(text and text == text.strip() for text in read(path))
             except InvalidFile as error:
                 assert str(path) in error.message
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "says"),
+    [
+        ("• time\n• dragon\n\nAnimals\n• cat", ["time", "dragon", "Animals", "cat"], "line 4 has no bullet"),
+        ("time\ndragon\n• cat", ["time", "dragon", "• cat"], "line 3 is read with its bullet"),
+        ("time dragon castle", ["time dragon castle"], "is read as one entry"),
+        ("time, dragon and castle", ["time", "dragon and castle"], "'dragon and castle' is read as one"),
+        ("Bad words\ntime", ["time"], "is read as a heading"),
+    ],
+)
+def test_a_doubtful_line_is_named(saved, caplog, text, expected, says):
+    assert word_list(saved("a.txt", text)) == expected and says in caplog.text
 
 
 def test_a_guess_is_announced(saved, caplog):
