@@ -32,9 +32,10 @@ class Fields(BaseModel):
         try:
             return cls.model_validate({name: item for name, item in value.items() if item is not None})
         except ValidationError as error:
+            errors = error.errors()
+            of_field = (it for it in errors if it["loc"][0] == errors[0]["loc"][0])
             # Of the faults in a union such as `False | int`, the literal says the least.
-            errors = [it for it in error.errors() if it["loc"][0] == error.errors()[0]["loc"][0]]
-            first = next((it for it in errors if it["type"] != "literal_error"), errors[0])
+            first = next((it for it in of_field if it["type"] != "literal_error"), errors[0])
             message = first["msg"].replace("Input should", "must").replace("Field required", "is required")
             message = message.replace("List should", "must").replace(" after validation", "")
             name, *inside = first["loc"]
