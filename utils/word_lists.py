@@ -27,10 +27,8 @@ _HEADING = (
 )
 _HEADER = re.compile(rf"((key|bad|stop|required)_)?({_HEADING})s?(_(list|to_avoid|({_HEADING})s?))?")
 _BULLET = re.compile(r"([-*•]|\d{1,5}[.)])\s+(?=\S)")
-_JOINED, _SPACED = (
-    re.compile(r"(^| )(and|or) "),
-    re.compile(r" \S+ "),
-)  # in a list's last entry; in its only one
+_JOINED = re.compile(r"(^| )(and|or) ")  # in a list's last entry
+_SPACED = re.compile(r" \S+ ")  # in its only one
 _KINDS = ("label", "labels", "category", "categories", "intent", "intents")  # as often beside the words
 _SEPARATOR = re.compile(r"\t|;|(?<!\d),|,(?!\d{3}\b)")  # not the comma of 1,000
 
