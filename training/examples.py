@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -67,10 +67,14 @@ def backward(network: Trainable, batch: list[Row], cluster: Cluster) -> torch.Te
 
 def summed_loss(network: Trainable, rows: list[Row]) -> torch.Tensor:
     """-log p of the predicted tokens. Padding is on the right, where causal attention never looks."""
-    length, first = max(len(row.tokens) for row in rows), min(row.given for row in rows)
+    length = max(len(row.tokens) for row in rows)
     padded = torch.tensor([row.tokens + [IGNORED] * (length - len(row.tokens)) for row in rows])
-    targets = padded.masked_fill(torch.arange(length) < torch.tensor([[row.given] for row in rows]), IGNORED)
-    inputs = padded[:, :-1].clamp(min=0).to(network.device)
-    logits = network(input_ids=inputs, use_cache=False, logits_to_keep=length - first).logits
-    logits, targets = logits[:, first - length :], targets[:, first:].to(inputs.device)
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")
+    given = torch.tensor([[row.given] for row in rows])
+    predicted = (torch.arange(1, length) >= given) & (padded[:, 1:] != IGNORED)
+    on_host = padded[:, :-1].clamp(min=0), padded[:, 1:][predicted], predicted.flatten().nonzero()[:, 0]
+    inputs, targets, places = (tensor.to(network.device) for tensor in on_host)
+    # The output layer is a third of a small model's work, so it sees only the places that are predicted.
+    output_layer: Any = network.get_output_embeddings()
+    with output_layer.register_forward_pre_hook(lambda _, hidden: hidden[0].flatten(0, 1)[places][None]):
+        logits = network(input_ids=inputs, use_cache=False).logits[0]
+    return torch.nn.functional.cross_entropy(logits, targets, reduction="sum")

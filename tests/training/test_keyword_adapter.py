@@ -20,18 +20,33 @@ TEXT += '"They were running home!" So it\nended here. And'
 
 def test_an_example_ends_a_sentence_and_takes_its_keywords_from_the_completion():
     rng = random.Random(0)
-    made = [example for _ in range(600) if (example := cut(TEXT, rng))]
+    made = [example for _ in range(3000) if (example := cut(TEXT, rng))]
     assert {(e.prompt + e.completion).split()[-1] for e in made} == {"apiece.", 'home!"'}
+    assert {(e.prompt + e.completion).split()[0] for e in made} == {"The", '"They'}
     lemmas = {"child": "children", "see": "saw", "goose": "geese", "run": "running"}
     for keywords, prompt, completion in made:
-        assert TEXT.startswith(prompt + completion) and (not prompt or completion[0] == " ")
+        assert prompt + completion in TEXT and (not prompt or completion[0] == " ")
         assert all(lemmas.get(word, word) in completion for word in keywords)
     words = {word for example in made for word in example.keywords}
-    assert words == {*lemmas, *lemmas.values(), "apiece", "home"}
-    assert {len(e.keywords) for e in made} == set(range(7)) and any(not e.prompt for e in made)
-    assert not any(
-        cut(text, rng) for text in ("", "No stop at all", "Bad \ufffd bytes are here.") for _ in range(9)
-    )
+    assert words == {*lemmas, *lemmas.values(), "apiece", "home", "children saw", "running home"}
+    assert {len(e.keywords) for e in made} == set(range(7))
+    assert {"", TEXT[: TEXT.index(' "They')]} < {e.prompt for e in made}
+
+
+def test_a_keyword_has_a_capital_only_if_it_would_anywhere():
+    rng, text = random.Random(0), "Rain met Dr. Rose in 1990. Snow came to Paris."
+    words = {word for _ in range(900) if (example := cut(text, rng)) for word in example.keywords}
+    assert {"rain", "Rose", "1990", "snow", "Paris"} <= words and not words & {"Rain", "rose", "Snow"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "No stop at all", "Bad \ufffd bytes are here.", "**Bold** words stand here.", "Set x = y today."],
+)
+def test_only_prose_makes_examples(text):
+    rng = random.Random(0)
+    made = [example for _ in range(99) if (example := cut(text, rng))]
+    assert not made
 
 
 @pytest.mark.parametrize("length", [256, 5])

@@ -21,4 +21,4 @@ In the 19th century|The museum|The book|The film|The story|The song|The band|The
 The company|The project|The meeting|The report|The market|Customers|The doctor|The patient|The software
 The app|To install|This function|The new phone|The car|Travel|Our trip|During the|At the|In the|On the
 As the|With|For|Today|Tomorrow|Love|Life|Music"""
-OPENINGS = re.split(r"[|\n]", _LISTED) + [""] * 30
+OPENINGS = re.split(r"[|\n]", _LISTED)
