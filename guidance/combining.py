@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from ..cpu.softmax import log_sums
+from ..utils.transfers import Array
 
 
 class Rule(Protocol):
@@ -22,13 +23,18 @@ def log_sum(scores: np.ndarray) -> float:
     return log_sums(scores.reshape(1, -1)).item()
 
 
-def combine(log_lm: np.ndarray, log_next: np.ndarray, log_met: np.ndarray, rule: Rule) -> np.ndarray:
+def log_total(scores: Array) -> Array:
+    """`log_sum` that leaves a device's result there."""
+    return log_sum(scores) if isinstance(scores, np.ndarray) else scores.flatten().logsumexp(0)
+
+
+def combine(log_lm: Array, log_next: Array, log_met: Array, rule: Rule) -> Array:
     """Unnormalised log scores. An exponent of 0 switches its factor off, even where that factor is 0."""
     if rule.combine == "bayes":
-        return log_lm + np.float32(rule.strength) * log_met if rule.strength else log_lm.copy()
+        return log_lm + rule.strength * log_met if rule.strength else log_lm
     if rule.weight in (0, 1):
-        return log_next + log_met if rule.weight else log_lm.copy()
-    return np.float32(rule.weight) * (log_next + log_met) + np.float32(1 - rule.weight) * log_lm
+        return log_next + log_met if rule.weight else log_lm
+    return rule.weight * (log_next + log_met) + (1 - rule.weight) * log_lm
 
 
 def restrict(scores: np.ndarray, log_lm: np.ndarray, allowed: np.ndarray) -> np.ndarray:

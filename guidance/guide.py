@@ -1,21 +1,24 @@
 """The guidance: log p_hmm(α | prefix, x) for every next token x. It shapes the text, and no more."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+import torch
 
 from ..constraints.automata.tables import FAR, depths
 from ..constraints.tokens.byte_automaton import ByteAutomaton, State
 from ..constraints.tokens.horizon import Horizon
 from ..hmm.base import Hmm
 from ..hmm.sparse.hmm import SparseHmm
-from .combining import log_sum
+from ..utils.transfers import Array, beside
+from .combining import log_sum, log_total
 from .factors import choose_factors
 from .inner_keywords import InnerKeywords, Progress
 from .pacing import MIN_KEYWORDS, Pace, Wait
 
-_NEVER = np.float32(-1e30)  # log 0, kept finite so that ratios of two such do not give NaN
+_NEVER = -1e30  # log 0, kept finite so that ratios of two such do not give NaN
 # For a part with no table: log-odds against a token that leaves it unmet, and against each character
 # that it then lacks. The first stops "years" from being written in the hope of growing into "yearsago".
 _UNMET, _PER_CHARACTER = 6.0, 1.5
@@ -27,7 +30,7 @@ Kind = Literal["exact", "approximate", "mask"]
 class GuideState(NamedTuple):
     """The guide's state for one text."""
 
-    belief: np.ndarray  # [H]
+    belief: Array  # [H]
     states: tuple[int, ...]  # one for each factor
     inner: tuple[Progress, ...] = ()  # one for each format that holds keywords
     wait: Wait = Wait()  # of the keywords beside a format
@@ -111,7 +114,7 @@ class Guide:
         log_met = log_sum(np.add(*self.scores([self.begin([])], [self.byte_dfa.start], 0)))
         return Pace(len(sources), horizon.max_tokens, log_met) if -np.inf < log_met < -1 else None
 
-    def paced(self, log_met: np.ndarray, steps: int) -> np.ndarray:
+    def paced(self, log_met: Array, steps: int) -> Array:
         """What steers, given the log p_hmm(α | prefix, x) of `scores`."""
         return self._pace(log_met, steps) if self._pace else log_met
 
@@ -134,40 +137,44 @@ class Guide:
                 self.tokens_needed(guide_state), self.byte_dfa.vocabulary.texts[token][0] == " "
             )
         return GuideState(
-            belief if self._unguided else self.hmm.advance(belief[None], [token])[0],
+            belief if self._unguided else self.hmm.after(belief, token),
             self.byte_dfa.follow(self._automata, states, token, reached),
             tuple(inner.after(at, token) for inner, at in zip(self._inner, progress, strict=True)),
             wait,
         )
 
     def scores(
-        self, guide_states: Sequence[GuideState], states: Sequence[State], steps: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V]."""
-        beliefs = np.array([guide_state.belief for guide_state in guide_states])
-        size, steps = len(self.byte_dfa.vocabulary), self._table_step(steps)
+        self,
+        guide_states: Sequence[GuideState],
+        states: Sequence[State],
+        steps: int,
+        device: torch.device | None = None,
+    ) -> tuple[Array, Array]:
+        """log p_hmm(x | prefix) and log p_hmm(α | prefix, x), each [B, V], on the host or on `device`."""
+        beliefs = self.hmm.stack([guide_state.belief for guide_state in guide_states])
+        shape, steps = (len(beliefs), len(self.byte_dfa.vocabulary)), self._table_step(steps)
+        log_met: Array = torch.zeros(shape, device=device) if device else np.zeros(shape, np.float32)
         if self._unguided:
-            log_next = np.full((len(beliefs), size), -np.log(size), np.float32)
+            log_next = log_met - math.log(shape[1])
         else:
-            log_next = np.maximum(self.hmm.log_next(beliefs), _NEVER)
-        log_met = np.zeros_like(log_next)
+            log_next = self.hmm.log_next_on(device, beliefs) if device else self.hmm.log_next(beliefs)
+            log_next = log_next.clip(_NEVER)
         for index, factor in enumerate(self._factors):
             at = [guide_state.states[index] for guide_state in guide_states]
-            term = self._log_joint(index, beliefs, at, steps)
-            term -= self._rough_next if factor.unigram else log_next
+            term = self._log_joint(index, beliefs, at, steps, device)
+            term -= beside(term, self._rough_next) if factor.unigram else log_next
             for row, state in enumerate(states):
                 if self._too_early(factor.automaton.parts, state):
-                    term[row] = log_sum(
-                        self._log_joint(index, beliefs[row, None], [factor.automaton.start], steps)
-                    )
+                    anew = self._log_joint(index, beliefs[row, None], [factor.automaton.start], steps, device)
+                    term[row] = log_total(anew)
             # A divisor is zero only where the factors that contain it are.
             log_met += term if factor.power == 1 else factor.power * term.clip(_NEVER)
         for row, guide_state in zip(log_met, guide_states, strict=True) if self.byte_dfa.formats else ():
             row *= guide_state.wait.urge
             for inner, at in zip(self._inner, guide_state.inner, strict=True):
-                row += inner.log_met(at)
+                row += beside(row, inner.log_met(at))
         for row, state in zip(log_met, states, strict=True) if self.byte_dfa.unlifted else ():
-            row -= self._penalty(state, slice(None))
+            row -= beside(row, self._penalty(state, slice(None)))
         return log_next, log_met
 
     def can_shortlist(self, states: Sequence[State]) -> bool:
@@ -190,7 +197,7 @@ class Guide:
         assert self._tables
         steps = self._table_step(steps)
         beliefs, at = (
-            np.array([guide_state.belief for guide_state in guide_states]),
+            self.hmm.stack([guide_state.belief for guide_state in guide_states]),
             [g.states[0] for g in guide_states],
         )
         rows, tokens, log_met = self._tables.best_tokens(beliefs, at, steps, logits, offsets, strength, count)
@@ -209,12 +216,15 @@ class Guide:
             [_UNMET * (needed > 0) + _PER_CHARACTER * needed for needed in needs], np.float32
         ).sum(0)
 
-    def _log_joint(self, index: int, beliefs: np.ndarray, states: list[int], steps: int) -> np.ndarray:
-        if self._tables and index < self._full:
-            return self._tables.log_joint(index, beliefs, states, steps)
-        return self._rough_tables.log_joint(
-            index - self._full, np.ones((len(states), 1), np.float32), states, steps
-        )
+    def _log_joint(
+        self, index: int, beliefs: Array, states: list[int], steps: int, device: torch.device | None
+    ) -> Array:
+        tables = self._tables
+        if not tables or index >= self._full:
+            tables, index = self._rough_tables, index - self._full
+            beliefs = np.ones((len(states), 1), np.float32)
+        asked = index, beliefs, states, steps
+        return tables.log_joint_on(device, *asked) if device else tables.log_joint(*asked)
 
     def _too_early(self, members: tuple[int, ...], state: State) -> bool:
         """Whether a factor is an ending on its own, while other parts still have much to write.

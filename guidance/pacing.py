@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..utils.transfers import Array
+
 MIN_KEYWORDS = 9
 _DUE = 0.9  # the share of `max_tokens` by which all should be written
 _GAIN = 0.12  # added to the exponent for each keyword behind
@@ -24,13 +26,13 @@ class Pace:
     max_tokens: int
     log_met: float  # log p_hmm(α) before the first token; negative
 
-    def __call__(self, log_met: np.ndarray, steps: int) -> np.ndarray:
+    def __call__(self, log_met: Array, steps: int) -> Array:
         """An increasing function of `log_met` alone, so beams stay comparable."""
         unwritten, room = max(1 - steps / (_DUE * self.max_tokens), 0), 1 - steps / self.max_tokens
         on_schedule = unwritten * (self.log_met + self.keywords * math.log(room))
-        behind = np.float32(on_schedule) - log_met
-        gain = np.float32(_GAIN * self.keywords / -self.log_met)  # for each nat
-        added = np.clip(gain * behind, _LEAST, _MOST)
+        behind = on_schedule - log_met
+        gain = _GAIN * self.keywords / -self.log_met  # for each nat
+        added = (gain * behind).clip(_LEAST, _MOST)
         return log_met - added * (behind - added / (2 * gain))  # the integral of the exponent
 
 

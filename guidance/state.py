@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, SupportsInt
 
 import numpy as np
+import torch
 
 from ..constraints import Constraint
 from ..constraints.fitting import compile_fitted
@@ -15,6 +16,7 @@ from ..constraints.tokens.vocabulary import Vocabulary
 from ..constraints.tokens.witness import Position
 from ..errors import InvalidRequest
 from ..hmm.base import Hmm
+from ..utils.transfers import Array
 from .compiled import CompiledConstraint, prompt_text
 from .guide import GuideState
 
@@ -44,9 +46,9 @@ NO_DEADLINE = Deadline()
 class Lookahead(NamedTuple):
     """Each [B, V]."""
 
-    log_next: np.ndarray  # log p_hmm(x | prefix)
-    log_met: np.ndarray  # log p_hmm(α | prefix, x)
-    paced: np.ndarray  # `log_met` as it should steer: see pacing.py
+    log_next: Array  # log p_hmm(x | prefix)
+    log_met: Array  # log p_hmm(α | prefix, x)
+    paced: Array  # `log_met` as it should steer: see pacing.py
 
 
 class ConstraintState:
@@ -183,11 +185,11 @@ class ConstraintState:
         spent = row.position.steps == self.compiled.guarantee.horizon.max_tokens
         return type(self)(self.compiled, (row._replace(finished=spent),))
 
-    def lookahead(self, deadline: Deadline = NO_DEADLINE) -> Lookahead:
-        """No row may be finished."""
+    def lookahead(self, deadline: Deadline = NO_DEADLINE, device: torch.device | None = None) -> Lookahead:
+        """On the host, or on `device`. No row may be finished."""
         guide, steps = self.compiled.guide, self._steps(deadline)
         states = [row.position.state for row in self.rows]
-        log_next, log_met = guide.scores([row.guide_state for row in self.rows], states, steps)
+        log_next, log_met = guide.scores([row.guide_state for row in self.rows], states, steps, device)
         return Lookahead(log_next, log_met, guide.paced(log_met, steps))
 
     def can_shortlist(self) -> bool:

@@ -14,10 +14,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from ..constraints.tokens.automaton import TokenAutomaton
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
+from ..utils.transfers import Array
 
 
 class Lookahead(ABC):
@@ -26,6 +28,12 @@ class Lookahead(ABC):
     @abstractmethod
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
         """[B, V]: log p(next token, α | prefix) for automaton `index`, after prefixes of `steps` tokens."""
+
+    @abstractmethod
+    def log_joint_on(
+        self, device: torch.device, index: int, beliefs: Array, states: Sequence[int], steps: int
+    ) -> torch.Tensor:
+        """The same, computed on `device` with nothing read back."""
 
     def best_tokens(
         self,
@@ -61,6 +69,14 @@ class Hmm(ABC):
         """[B, V]: log p(next token | prefix)."""
 
     @abstractmethod
+    def log_next_on(self, device: torch.device, beliefs: Array) -> torch.Tensor:
+        """The same, computed on `device` with nothing read back."""
+
+    @abstractmethod
+    def chance_of_second(self, tokens: np.ndarray) -> np.ndarray:
+        """[V]: for each first token of a text, the probability that one of `tokens` follows it."""
+
+    @abstractmethod
     def lookahead(
         self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
     ) -> Lookahead:
@@ -69,6 +85,14 @@ class Hmm(ABC):
     @abstractmethod
     def unigram(self) -> np.ndarray:
         """[V]: how often each token occurs in the long run."""
+
+    def after(self, belief: Array, token: int) -> Array:
+        """`advance` for one belief [H], which is left where the HMM lies."""
+        return self.advance(belief[None], [token])[0]
+
+    def stack(self, beliefs: Sequence[Array]) -> Array:
+        """[B, H], from what `after` gave."""
+        return np.array(beliefs)
 
     def belief_after(self, tokens: Sequence[int]) -> np.ndarray:
         beliefs = self.initial[None]

@@ -9,9 +9,11 @@ from ..constraints.automata.tables import distinct_rows
 from ..constraints.tokens.automaton import TokenAutomaton
 from ..constraints.tokens.horizon import Horizon
 from ..constraints.tokens.vocabulary import Vocabulary
+from ..utils.transfers import Array, upload
 from .base import Hmm, Lookahead
 from .sparse.hmm import SparseHmm
 
+_HOST = torch.device("cpu")
 _CHUNK = 1 << 22  # floats in a temporary
 _MANY = 256  # a target that more than one token in so many leads to is scored by a matrix product
 
@@ -32,15 +34,31 @@ class DenseHmm(Hmm):
         emissions[torch.arange(tokens), groups] = own
         return DenseHmm(hmm.initial, torch.from_numpy(hmm.transitions()).to(device), emissions.flatten(1))
 
-    def tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.tensor(array, device=self.transitions.device)
+    def tensor(self, array: Array) -> torch.Tensor:
+        return array if isinstance(array, torch.Tensor) else upload(array, self.transitions.device)
 
     def advance(self, beliefs: np.ndarray, tokens: Sequence[int]) -> np.ndarray:
-        posterior = self.tensor(beliefs) * self.emissions[list(tokens)]
-        return (posterior / posterior.sum(1, keepdim=True) @ self.transitions).cpu().numpy()
+        return self._advanced(self.tensor(beliefs) * self.emissions[list(tokens)]).cpu().numpy()
+
+    def after(self, belief: Array, token: int) -> torch.Tensor:
+        return self._advanced(self.tensor(belief) * self.emissions[token])
+
+    def stack(self, beliefs: Sequence[Array]) -> torch.Tensor:
+        return torch.stack([*map(self.tensor, beliefs)])
+
+    def _advanced(self, joint: torch.Tensor) -> torch.Tensor:
+        return joint / joint.sum(-1, keepdim=True) @ self.transitions
 
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
-        return (self.tensor(beliefs) @ self.emissions.T).log().cpu().numpy()
+        return self.log_next_on(_HOST, beliefs).numpy()
+
+    def log_next_on(self, device: torch.device, beliefs: Array) -> torch.Tensor:
+        return (self.tensor(beliefs) @ self.emissions.T).log().to(device)
+
+    def chance_of_second(self, tokens: np.ndarray) -> np.ndarray:
+        initial = self.tensor(self.initial)
+        ahead = self.transitions @ self.emissions[self.tensor(tokens)].sum(0)
+        return (self.emissions @ (initial * ahead) / (self.emissions @ initial)).cpu().numpy()
 
     def lookahead(
         self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon
@@ -64,6 +82,11 @@ class DenseLookahead(Lookahead):
         self.nbytes = sum(values.nbytes for tables in self.tables for values, _ in tables)
 
     def log_joint(self, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int) -> np.ndarray:
+        return self.log_joint_on(_HOST, index, beliefs, states, steps).numpy()
+
+    def log_joint_on(
+        self, device: torch.device, index: int, beliefs: Array, states: Sequence[int], steps: int
+    ) -> torch.Tensor:
         automaton, (values, scales) = self.automata[index], self.tables[index][steps]
         hmm, given = self.hmm, self.hmm.tensor(beliefs)
         targets = automaton.table[list(states)][:, automaton.classes]  # [B, V]
@@ -81,7 +104,7 @@ class DenseLookahead(Lookahead):
         for rest in hmm.tensor(np.argwhere(columns < 0)).split(max(_CHUNK // hmm.states, 1)):
             row, token = rest.T
             joint[row, token] = values[reached[row, token]].mul_(hmm.emissions[token]).mul_(given[row]).sum(1)
-        return (joint.log() + scales[reached]).cpu().numpy()
+        return (joint.log() + scales[reached]).to(device)
 
     def _fill(self, automaton: TokenAutomaton, horizon: Horizon) -> list[tuple[torch.Tensor, torch.Tensor]]:
         """(values [Q, H], log scales [Q]) of W_1 to W_n."""

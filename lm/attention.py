@@ -1,7 +1,7 @@
 """Attention over the KV cache, for the new tokens of many sequences laid end to end in one pass."""
 
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,10 +15,19 @@ NAME = "foreword"
 _LONG_PROMPT = 64  # tokens; past this, torch's kernel is the quicker
 
 
-class Layout:
-    """Where each group's tokens lie in a pass. It is worked out once, for all layers."""
+class MaskedLayout(NamedTuple):
+    """A pass on a device: N tokens of any groups, over one cache."""
 
-    def __init__(self, groups: list[Slots], on_cpu: bool) -> None:
+    cache: KVCache
+    written: torch.Tensor  # [N] slots
+    read: torch.Tensor  # [S] slots
+    mask: torch.Tensor  # [N, S]: whether a token sees a slot
+
+
+class Layout:
+    """Where each group's tokens lie in a pass on a CPU. It is worked out once, for all layers."""
+
+    def __init__(self, groups: list[Slots]) -> None:
         ends = accumulate(len(group.written) for group in groups)
         self.by_torch: list[tuple[Slots, slice]] = []
         self.caches: list[KVCache] = []  # this and the arrays are for `attend_in_place`
@@ -26,7 +35,7 @@ class Layout:
         for group, end in zip(groups, ends, strict=True):
             (rows, length), start = group.table.shape, end - len(group.written)
             sequences += [(taken + row * length, at + 1) for row in range(rows) for at in group.positions]
-            if not on_cpu or group.new > _LONG_PROMPT:
+            if group.new > _LONG_PROMPT:
                 self.by_torch.append((group, slice(start, end)))
             else:
                 self.caches.append(group.cache)
@@ -44,10 +53,12 @@ def attend(
     attention_mask: None,
     *,
     scaling: float,
-    layout: Layout,
+    layout: Layout | MaskedLayout,
     **unused: object,
 ) -> tuple[torch.Tensor, None]:
     """From [1, heads, tokens, head size] to [1, tokens, heads, head size], as `transformers` expects."""
+    if isinstance(layout, MaskedLayout):
+        return _attend_masked(query[0], key[0], value[0], module.layer_idx, layout, scaling)[None], None
     query, key, value = (tensor[0].transpose(0, 1).contiguous() for tensor in (query, key, value))
     result, layer = torch.empty_like(query), module.layer_idx
     if layout.caches:
@@ -61,6 +72,25 @@ def attend(
     return result[None], None
 
 
+def _attend_masked(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    layer: int,
+    layout: MaskedLayout,
+    scale: float,
+) -> torch.Tensor:
+    """From [heads, N, head size] to [N, heads, head size]."""
+    cache = layout.cache.layer(layer, key.transpose(0, 1))
+    cache[:, layout.written] = torch.stack([key, value], 2)
+    keys, values = cache[None, :, layout.read].unbind(3)
+    # Heads that share keys go as more queries, since the fused kernels that take a mask know no such groups.
+    queries = query.reshape(1, len(key), -1, query.shape[2])
+    mask = layout.mask.repeat(len(query) // len(key), 1)
+    result = scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
+    return result.reshape(query.shape).transpose(0, 1).contiguous()
+
+
 def _attend_by_torch(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -69,8 +99,8 @@ def _attend_by_torch(
     group: Slots,
     scale: float,
 ) -> torch.Tensor:
-    cache[:, torch.from_numpy(group.written).to(cache.device)] = torch.stack([key, value], 2).transpose(0, 1)
-    keys, values = cache[:, torch.from_numpy(group.table).to(cache.device)].permute(3, 1, 0, 2, 4)
+    cache[:, torch.from_numpy(group.written)] = torch.stack([key, value], 2).transpose(0, 1)
+    keys, values = cache[:, torch.from_numpy(group.table)].permute(3, 1, 0, 2, 4)
     rows, length = group.table.shape
     queries = query.unflatten(0, (rows, group.new)).transpose(1, 2)  # [rows, heads, new, size]
     mask = None  # torch's own causal mask starts at the first key, so it suits only a whole prompt

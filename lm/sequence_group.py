@@ -9,7 +9,9 @@ import torch
 from transformers import PreTrainedModel
 
 from ..errors import InvalidRequest
+from ..utils.transfers import Array, beside, upload
 from .attention import Layout
+from .device_passes import passes_of
 from .kv_cache import KVCache, Slots
 
 Rows = Sequence[Sequence[int]]
@@ -44,7 +46,27 @@ class SharingGroup:
         raise NotImplementedError
 
 
-class BatchedGroup(SharingGroup):
+class TorchGroup:
+    """One whose logits stay on the network's device, unless the host asks for them."""
+
+    @property
+    def logits_in_place(self) -> Array:
+        """[rows, V]"""
+        raise NotImplementedError
+
+    @property
+    def logits(self) -> np.ndarray:
+        logits = self.logits_in_place
+        return np.ascontiguousarray(logits) if isinstance(logits, np.ndarray) else logits.cpu().numpy()
+
+
+def logits_in_place(group: SequenceGroup) -> Array:
+    """[rows, V]: a tensor if they lie on a device."""
+    logits = group.logits_in_place if isinstance(group, TorchGroup) else None
+    return logits if isinstance(logits, torch.Tensor) else group.logits
+
+
+class BatchedGroup(SharingGroup, TorchGroup):
     """Its new tokens wait until its logits are asked for, or until `forward` takes them with others'."""
 
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
@@ -52,12 +74,12 @@ class BatchedGroup(SharingGroup):
         self._prompt = cache.free_slots(np.zeros(0, int), len(prompt))[None]
         self.slots = Slots(cache, self._prompt, len(prompt))
         self.ahead = np.zeros((1, 0), int)  # [rows, guesses], whose slots end each row's table
-        self._logits = np.zeros((0, 1, 0), np.float32)  # [rows, 1 + guesses, V]
+        self._logits: Array = np.zeros((0, 1, 0), np.float32)  # [rows, 1 + guesses, V]
 
     @property
-    def logits(self) -> np.ndarray:
+    def logits_in_place(self) -> Array:
         forward([self])
-        return np.ascontiguousarray(self._logits[:, 0])
+        return self._logits[:, 0]
 
     def advance(self, parents: Sequence[int], tokens: Sequence[int], ahead: Rows = ()) -> None:
         forward([self])
@@ -65,7 +87,8 @@ class BatchedGroup(SharingGroup):
         table = self.slots.table[rows]
         if guessed and self.ahead[rows, 0].tolist() == list(tokens):
             self.slots = Slots(cache, table, 0)
-            self.ahead, self._logits = self.ahead[rows, 1:], self._logits[rows, 1:]
+            self.ahead = self.ahead[rows, 1:]
+            self._logits = self._logits[beside(self._logits, np.array(rows)), 1:]
             return
         count, kept = min(map(len, ahead), default=0), table[:, : table.shape[1] - guessed]
         self.ahead = np.array([each[:count] for each in ahead], int).reshape(len(rows), count)
@@ -82,11 +105,11 @@ class BatchedGroup(SharingGroup):
         if waiting := [group for group in groups if group.waiting]:
             _forward(waiting[0].network, waiting)
 
-    def receive(self, logits: np.ndarray) -> None:
+    def receive(self, logits: Array) -> None:
         self._logits, self.waiting = logits.reshape(len(self.ahead), -1, logits.shape[1]), []
 
 
-class PlainGroup:
+class PlainGroup(TorchGroup):
     """For any other architecture: the network's own KV cache, and a pass to itself."""
 
     def __init__(self, network: PreTrainedModel, prompt: Sequence[int]) -> None:
@@ -96,23 +119,27 @@ class PlainGroup:
         self._options = {"logits_to_keep": 1} if trims else {}
         self.rewind()
 
+    @property
+    def logits_in_place(self) -> Array:
+        return self._logits
+
     def rewind(self) -> None:
         self._cache = None
-        self.logits = self._forward([self._prompt])
+        self._logits = self._forward([self._prompt])
 
     @torch.inference_mode()
     def advance(self, parents: Sequence[int], tokens: Sequence[int], ahead: Rows = ()) -> None:
-        if self._cache is not None and list(parents) != list(range(len(self.logits))):
-            self._cache.reorder_cache(torch.tensor(parents, device=self._network.device))
-        self.logits = self._forward([[token] for token in tokens])
+        if self._cache is not None and list(parents) != list(range(len(self._logits))):
+            self._cache.reorder_cache(upload(np.array(parents), self._network.device))
+        self._logits = self._forward([[token] for token in tokens])
 
     @torch.inference_mode()
-    def _forward(self, rows: list[list[int]]) -> np.ndarray:
-        tokens = torch.tensor(rows, device=self._network.device)
+    def _forward(self, rows: list[list[int]]) -> Array:
+        tokens = upload(np.array(rows), self._network.device)
         options = {self._cache_name: self._cache, **self._options}
         output = self._network(input_ids=tokens, use_cache=True, **options)
         self._cache = output[self._cache_name]
-        return output.logits[:, -1].float().cpu().numpy()
+        return _as_array(output.logits[:, -1].float())
 
 
 def cache_argument(network: PreTrainedModel) -> str:
@@ -143,14 +170,20 @@ def _forward(network: PreTrainedModel, groups: Sequence[BatchedGroup]) -> None:
         positions += [*group.slots.positions] * len(group.ahead)
         counts.append(len(group.ahead) + group.ahead.size)  # all its tokens, or a prompt's last
         lasts += range(len(tokens) - counts[-1], len(tokens))
-    device = network.device
-    on_cpu = device.type == "cpu" and network.dtype == torch.float32
-    output = network(
-        input_ids=torch.tensor([tokens], device=device),
-        position_ids=torch.tensor([positions], device=device),
-        logits_to_keep=torch.tensor(lasts, device=device),
-        use_cache=False,
-        layout=Layout([group.slots for group in groups], on_cpu),
-    )
-    for group, logits in zip(groups, output.logits[0].float().cpu().split(counts), strict=True):
-        group.receive(logits.numpy())
+    slots = [group.slots for group in groups]
+    if network.device.type == "cpu" and network.dtype == torch.float32:
+        logits = network(
+            input_ids=torch.tensor([tokens]),
+            position_ids=torch.tensor([positions]),
+            logits_to_keep=torch.tensor(lasts),
+            use_cache=False,
+            layout=Layout(slots),
+        ).logits[0]
+    else:
+        logits = passes_of(network).run(network, slots, tokens, lasts)
+    for group, its in zip(groups, logits.split(counts), strict=True):
+        group.receive(_as_array(its))
+
+
+def _as_array(tensor: torch.Tensor) -> Array:
+    return tensor.numpy() if tensor.device.type == "cpu" else tensor

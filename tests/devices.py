@@ -1,5 +1,6 @@
 """Devices to test on: a GPU if there is one, and a simulated one that counts transfers to the host."""
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
@@ -26,12 +27,13 @@ def _placed(value):
 class Simulation(TorchFunctionMode):
     """Inside it, a tensor on `SIMULATED` is computed on the CPU, under a GPU's rules.
 
-    It cannot be mixed with the host's or given to numpy. `transfers` has the size of each read of one.
+    It cannot be mixed with the host's or given to numpy. `transfers` has the size of each read of one,
+    and `waits` counts the copies to it that CUDA would wait for.
     """
 
     def __init__(self):
         super().__init__()
-        self.transfers = []
+        self.transfers, self.waits = [], 0
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name, kwargs = func.__name__, kwargs or {}
@@ -55,6 +57,14 @@ class Simulation(TorchFunctionMode):
         if name in ("numpy", "__array__") or any(it.ndim and not _there(it) for it in operands):
             raise RuntimeError(f"{name} mixes the device with the host")
         masked = indexing and any(getattr(it, "dtype", None) == torch.bool for it in tree_leaves(args[1]))
+        if indexing:
+            indices = args[1] if isinstance(args[1], tuple) else args[1:2]
+            from_host = [
+                it for it in indices if isinstance(it, list | np.ndarray | torch.Tensor) and not _there(it)
+            ]
+            a_number = name == "__setitem__" and any(map(_there, indices)) and not _there(args[2])
+            self.waits += bool(from_host) or a_number
+            self.transfers += [1 for it in indices if _there(it) and not it.ndim]
         if name in _READS:
             self.transfers.append(args[0].numel())
         elif masked or name in _SIZED_BY_VALUES:
@@ -73,5 +83,6 @@ class Simulation(TorchFunctionMode):
         there = device == SIMULATED if device else _there(tensor)
         if _there(tensor) and not there:
             self.transfers.append(tensor.numel())
+        self.waits += there and not _there(tensor)
         result = tensor.to(dtype or tensor.dtype, copy=there != _there(tensor))
         return _placed(result) if there else result

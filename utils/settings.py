@@ -16,6 +16,7 @@ class Settings(BaseSettings):
     api_key: str | None = None
     cache_tokens: PositiveInt | None = None  # in a model's KV cache; by default, as the memory allows
     checkpoint_seconds: float = 30.0  # between two of a training run's checkpoints, at least
+    cuda_graphs: bool = True
     device: str = "auto"
     precision: Literal["half", "full"] = "half"  # of the language model's weights
 

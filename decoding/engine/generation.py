@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ...constraints.fitting import compile_fitted
 from ...constraints.parse import parse
 from ...constraints.tokens.horizon import Horizon
@@ -14,7 +16,7 @@ from ...guidance import ConstraintState
 from ...guidance.compiled import CompiledConstraint
 from ...lm.chat import NEXT_TURNS, Message, transcript
 from ...lm.logits import checked
-from ...lm.sequence_group import SequenceGroup
+from ...lm.sequence_group import SequenceGroup, logits_in_place
 from ...lm.template import keywords_of
 from ..budget import around, budgeted, reasoning_room
 from ..defaults import with_defaults
@@ -138,7 +140,9 @@ class Generation:
     def step(self) -> None:
         """Scores the logits of the last pass, chooses the next tokens, and queues them for the next pass."""
         with timed(self.timings, "guidance_ms"):
-            scores = self._search.score(checked(self.sequences.logits))
+            logits = self.sequences.logits if self._search.needs_host else logits_in_place(self.sequences)
+            # A device's are checked as their scores come back.
+            scores = self._search.score(checked(logits) if isinstance(logits, np.ndarray) else logits)
             chosen = self._search.choose(scores)
         if chosen:
             with timed(self.timings, "model_ms"):

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
+from ...utils.transfers import Array
 from .hypothesis import Hypothesis
 
 AHEAD = 48  # the most tokens in a step that reads ahead
@@ -25,8 +24,9 @@ class Step(NamedTuple):
 
 class Search(Protocol[Scores]):
     results: list[Hypothesis]  # best first, once `choose` has returned None
+    needs_host: bool  # whether logits that lie on a device must be fetched for it
 
-    def score(self, logits: np.ndarray) -> Scores:
+    def score(self, logits: Array) -> Scores:
         """`logits` is [rows, V]. The first step has one row, the prompt's."""
         ...
 

@@ -1,12 +1,15 @@
-"""Beam search. Length is not normalised away: the lookahead already prices what a text has left to do."""
+"""Beam search. Without a `length_penalty` it seeks the likeliest text, which tends to be short."""
 
 import heapq
 
 import numpy as np
+import torch
 
 from ...guidance.state import MAX_REFUSALS
+from ...utils.transfers import Array
 from .base import Step
 from .candidates import Candidates
+from .device_scores import DeviceScores
 from .expansion import Expander
 from .hypothesis import Hypothesis
 
@@ -19,28 +22,34 @@ class BeamSearch:
     def __init__(self, expander: Expander, wanted: int, width: int) -> None:
         self._expander, self._wanted, self._width = expander, wanted, width
         self._beams, self._finished = [expander.start], dict[bytes, Hypothesis]()
-        self.results = list[Hypothesis]()
+        self.results, self.needs_host = list[Hypothesis](), expander.preferences.needs_host
+        self._exponent = expander.request.length_penalty
+        self._most = 2 * width + MAX_REFUSALS  # tokens that are tried after one beam
 
-    def score(self, logits: np.ndarray) -> Extensions:
-        expander = self._expander
-        extensions, enough = self._best(expander.scorer.shortlist(self._beams, logits, 2 * self._width + 8))
-        if enough:
-            return extensions
-        candidates = expander.scorer.all(self._beams, logits)
-        extensions, _ = self._best(dict(enumerate(candidates)))
-        return extensions or [(0, expander.extend_safely(self._beams[0], candidates[0]))]
+    def score(self, logits: Array) -> Extensions:
+        expander, beams = self._expander, self._beams
+        if isinstance(logits, torch.Tensor):
+            candidates = DeviceScores(expander.scorer, beams, logits).best(self._most)()
+        else:
+            extensions, enough = self._best(expander.scorer.shortlist(beams, logits, 2 * self._width + 8))
+            if enough:
+                return extensions
+            candidates = dict(enumerate(expander.scorer.all(beams, logits)))
+        extensions, _ = self._best(candidates)
+        return extensions or [(0, expander.extend_safely(beams[0], candidates[0]))]
 
     def choose(self, scores: Extensions) -> Step | None:
         finished = self._finished
         for _, beam in scores:
             if beam.finish and (beam.spelled not in finished or finished[beam.spelled].score < beam.score):
                 finished[beam.spelled] = beam
-        best = sorted(finished.values(), key=lambda beam: -beam.score)[: self._wanted]
+        best = sorted(finished.values(), key=lambda beam: -self._merit(beam))[: self._wanted]
         running = [(parent, beam) for parent, beam in scores if not beam.finish]
         if full := len(best) == self._wanted:  # `history` only falls, so these could never be among the best
-            running = [(parent, beam) for parent, beam in running if beam.history >= best[-1].score]
+            least = self._merit(best[-1]) * self._expander.request.max_tokens**self._exponent
+            running = [(parent, beam) for parent, beam in running if beam.history >= least]
         # A running beam's score estimates the sum over all its endings, so no single one should beat it.
-        if not running or (full and running[0][1].score < best[-1].score):
+        if not running or (full and self._merit(running[0][1]) < self._merit(best[-1])):
             final = (self._expander.endings.final(beam) for beam in best)
             # Beams that step back may meet, and then all but the first stay as they are.
             for beam, whole in zip(best, final, strict=True):
@@ -50,9 +59,15 @@ class BeamSearch:
         self._beams = [beam for _, beam in running]
         return Step([parent for parent, _ in running], [beam.last for beam in self._beams])
 
+    def _merit(self, beam: Hypothesis) -> float:
+        return beam.score / max(len(beam.taken), 1) ** self._exponent
+
     def _best(self, candidates: dict[int, Candidates]) -> tuple[Extensions, bool]:
-        """Up to `beams` running texts, with the finished ones among them; and if there were that many."""
-        ranked, most = list[tuple[float, int, int]](), 2 * self._width + MAX_REFUSALS
+        """Up to `beams` running texts, with the finished ones among them; and whether a shortlist was enough.
+
+        It was if there are that many, and none that a flaw has sunk below the tokens that were left out.
+        """
+        ranked, most = list[tuple[float, int, int]](), self._most
         for parent, its_candidates in candidates.items():
             ranks = self._expander.rank(self._beams[parent], its_candidates)
             places = range(len(ranks))
@@ -65,9 +80,10 @@ class BeamSearch:
         kept: dict[tuple[bytes, bool], tuple[int, Hypothesis]] = {}  # another tokenisation would waste a beam
         refusals, refused, counts = [0] * len(self._beams), 0, [0, 0]  # by parent, in all; running, finished
         flawed = dict[tuple[int, int], Hypothesis]()  # these wait again, at their lower rank
+        worst = max(ranked, default=(0.0,))[0]
         heapq.heapify(ranked)
         while ranked:
-            _, parent, at = heapq.heappop(ranked)
+            cost, parent, at = heapq.heappop(ranked)
             if refusals[parent] == MAX_REFUSALS or refused == most:
                 continue
             beam = flawed.get((parent, at)) or self._expander.extend(
@@ -85,5 +101,5 @@ class BeamSearch:
                 kept[key] = parent, beam
                 counts[bool(beam.finish)] += 1
                 if self._width in counts:
-                    return list(kept.values()), True
+                    return list(kept.values()), cost <= worst
         return list(kept.values()), False

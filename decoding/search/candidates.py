@@ -10,6 +10,7 @@ import numpy as np
 
 from ...guidance import ConstraintState
 from ...guidance.combining import combine, log_sum, restrict
+from ...utils.transfers import Readback
 from ..request import Request
 from .filler import brief_tokens, closing_run
 from .hypothesis import Hypothesis, Lazy
@@ -37,16 +38,16 @@ class Scorer:
     def __init__(
         self, request: Request, prompt: list[int], start: ConstraintState, preferences: Preferences
     ) -> None:
-        self._request, self._vocabulary = request, start.compiled.vocabulary
-        self.penalties = Penalties(request, prompt)
-        self.exact, self._preferences = start.compiled.kind == "exact", preferences
+        self.request, self._vocabulary = request, start.compiled.vocabulary
+        self.penalties, self.readback = Penalties(request, prompt), Readback()
+        self.exact, self.preferences = start.compiled.kind == "exact", preferences
         drawn = request.decoding in ("sample", "smc")
         self.temperature = max(request.temperature, 1e-6) if drawn else 1.0
         # A search for the likeliest text would wait in "\n\n\n…" until the constraint forced its hand.
         self._shuns_filler = not drawn and not start.may_end() and not preferences.formats.in_json
 
     def all(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> list[Candidates]:
-        bias, deadline, trust = self._preferences.steer(hypotheses, logits)
+        bias, deadline, trust = self.preferences.steer(hypotheses, logits)
         log_next, log_met, paced = ConstraintState.join([each.state for each in hypotheses]).lookahead(
             deadline
         )
@@ -63,12 +64,12 @@ class Scorer:
         self, hypotheses: Sequence[Hypothesis], logits: np.ndarray, count: int
     ) -> dict[int, Candidates]:
         """By row: up to `count` tokens, and none left out would rank above them. It may well be empty."""
-        request, state = self._request, ConstraintState.join([each.state for each in hypotheses])
+        request, state = self.request, ConstraintState.join([each.state for each in hypotheses])
         if request.combine != "bayes" or not request.strength or request.explain:  # those need every token
             return {}
-        if not state.can_shortlist() or self._preferences.healing_of(hypotheses[0]):
+        if not state.can_shortlist() or self.preferences.healing_of(hypotheses[0]):
             return {}
-        bias, deadline, trust = self._preferences.steer(hypotheses, logits)
+        bias, deadline, trust = self.preferences.steer(hypotheses, logits)
         strength, cooled = np.float32(request.strength * trust), np.float32(self.temperature)
         with self._penalised(hypotheses, logits) as (plain_norms, norms):
             offsets = np.array([each.history for each in hypotheses]) - norms
@@ -107,15 +108,30 @@ class Scorer:
         """The likeliest token alone, with no lookahead. `logits` is [V]. If `biased`, preferences count."""
         logits, bias = logits[None].copy(), None
         if biased:
-            bias = self._preferences.steer([hypothesis], logits).bias
+            bias = self.preferences.steer([hypothesis], logits).bias
         else:
-            self._preferences.restate(hypothesis, logits[0])
+            self.preferences.restate(hypothesis, logits[0])
         with self._penalised([hypothesis], logits) as (plain_norms, _):
             tokens = (logits if bias is None else logits + bias).argmax(1)
         log_lm, log_met = logits[0, tokens] - np.float32(plain_norms[0]), np.zeros(1, np.float32)
-        if self._request.explain:
+        if self.request.explain:
             log_met = self.all([hypothesis], logits)[0].log_met[tokens]
         return Candidates(tokens, log_lm, log_lm, log_met, log_lm, log_lm, Lazy(0.0))
+
+    def allowed(self, hypothesis: Hypothesis) -> np.ndarray:
+        """[V]: the tokens that are worth trying."""
+        allowed = hypothesis.state.candidates()
+        if healing := self.preferences.healing_of(hypothesis):
+            return healing.moved(allowed, True, False)
+        if self._shuns_filler:
+            run, safe = self._filler_rule(hypothesis)
+            allowed &= brief_tokens(self._vocabulary, run, slice(None)) | (self._vocabulary.numbers == safe)
+        return allowed
+
+    def safe_token(self, hypothesis: Hypothesis) -> int:
+        """One that cannot be refused."""
+        healing = self.preferences.healing_of(hypothesis)
+        return healing.token if healing else hypothesis.state.safe_token()
 
     def _total(self, hypothesis: Hypothesis, logits: np.ndarray) -> float:
         short = self.shortlist([hypothesis], logits, SHORTEST_LIST).get(0)
@@ -131,20 +147,17 @@ class Scorer:
         steering: np.ndarray,
         bias: np.ndarray | np.float32,
     ) -> Candidates:
-        allowed, tokens = hypothesis.state.candidates(), self._vocabulary.numbers
-        if healing := self._preferences.healing_of(hypothesis):
+        allowed, tokens = self.allowed(hypothesis), self._vocabulary.numbers
+        if healing := self.preferences.healing_of(hypothesis):
             log_met, steering = (
                 healing.moved(x, log_sum(log_next + x), -np.inf) for x in (log_met, steering)
             )
-            allowed, log_next = healing.moved(allowed, True, False), log_penalised
-        elif self._shuns_filler:
-            run, safe = self._filler_rule(hypothesis)
-            allowed &= brief_tokens(self._vocabulary, run, slice(None)) | (tokens == safe)
+            log_next = log_penalised
 
         def combined(factor: float) -> np.ndarray:
             scale = np.float32(factor)
             scores = combine(
-                log_penalised, log_next, steering if factor == 1 else scale * steering, self._request
+                log_penalised, log_next, steering if factor == 1 else scale * steering, self.request
             )
             return restrict(scores, log_penalised, allowed) + scale * bias
 

@@ -13,14 +13,14 @@ import regex
 from ...constraints.checker import is_word
 from ...constraints.punctuation import ABBREVIATIONS, CLOSERS
 from ...constraints.tree import Constraint, conjuncts, is_prose
-from ...guidance.combining import log_sum
 from ...guidance.compiled import CompiledConstraint
 from ...guidance.state import Deadline
+from ...utils.transfers import Array
 from ..budget import USUAL_TOKENS
 from ..request import Request
 from .hypothesis import Hypothesis
-from .token_sets import token_sets, weigh_last_words
-from .whole_words import PENALTY
+from .logit_terms import PENALTY, Term, move, penalty_if_ending
+from .token_sets import last_words, token_sets
 
 _SENTENCE = 24  # tokens; with less room than this, or than half the whole, no new sentence is begun
 _REST = 8  # tokens; the mean of what is left of a sentence
@@ -84,7 +84,7 @@ class Endings:
             return Room(ending, Deadline(), used)
         return Room(ending, Deadline(keywords - margin, ending - self.planned), used)
 
-    def merge_ends(self, hypothesis: Hypothesis, logits: np.ndarray) -> None:
+    def merge_ends(self, hypothesis: Hypothesis, logits: Array) -> None:
         """Where the text should end at its stop, the model's wish for a new sentence is one for the end."""
         if hypothesis.spelled[-1:].isalnum() or not self._prose or not hypothesis.state.may_end():
             return
@@ -95,20 +95,18 @@ class Endings:
                 starts = self._sets.sentence_starts
             else:
                 return
-            logits[self._ends[0]] = log_sum(np.append(logits[starts], logits[self._ends[0]]))
-            logits[starts] = -np.inf
+            move(logits, starts, self._ends[0])
 
-    def steer(self, hypothesis: Hypothesis, room: Room, logits: np.ndarray, bias: np.ndarray) -> None:
-        """Adds to `bias` [V] the log of each token's chance to lead to a good ending."""
+    def steer(self, hypothesis: Hypothesis, room: Room, bias: np.ndarray) -> list[Term]:
+        """With its terms, it adds to `bias` [V] the log of each token's chance to lead to a good ending."""
         text, sets, state = hypothesis.text, self._sets, hypothesis.state.rows[0].position.state
-        stopped, depth = bool(_STOP.search(text)), unclosed(text)
+        stopped, depth, terms = bool(_STOP.search(text)), unclosed(text), list[Term]()
         if text and not text[-1].isspace() and not unclosed(self._line + text):
             bias[sets.closing_quotes] -= PENALTY / 2
-        if not hypothesis.state.may_end() and logits[self._ends].max() > logits.max() - 2:
-            # The model has finished and may not stop. Its next best is junk, so it is asked for a word.
-            kept = bias[sets.stops]
-            bias -= np.float32(PENALTY) * ~(sets.capital_mask if stopped else sets.word_mask)
-            bias[sets.stops] = bias[sets.stops] if stopped else kept
+        if not hypothesis.state.may_end():
+            # If the model has finished, its next best is junk, so it is asked for a word.
+            junk = ~sets.capital_mask if stopped else sets.no_word_or_stop_mask
+            terms.append(penalty_if_ending(self._ends, junk))
         may_stop = len(hypothesis.taken) + 1 >= self._request.min_tokens or room.ending < _LAST_WORD
         may_stop = may_stop and self._byte_dfa.accepts(self._byte_dfa.read(state, b"."))
         if not (may_stop or stopped or self._template) and self._is_full(hypothesis, b"."):
@@ -122,7 +120,8 @@ class Endings:
             else:  # a stop too soon leaves a whole sentence still to fit
                 bias[sets.stops] += -log_chance if may_stop else 2 * log_chance
         if room.ending - depth < _LAST_WORD and not stopped:
-            weigh_last_words(self._hmm, sets, logits, bias)
+            terms.append(last_words(self._hmm, sets))
+        return terms
 
     def settled(self, parent: Hypothesis, longer: Hypothesis, free: bool = False) -> Hypothesis:
         """`longer`, ended or reopened as its last token calls for. If `free`, only the constraint ends it."""

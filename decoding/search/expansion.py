@@ -114,9 +114,9 @@ class Expander:
         return self.endings.settled(parent, longer, free)
 
     def extend_safely(self, parent: Hypothesis, candidates: Candidates) -> Hypothesis:
-        """Takes the witness's next token, which cannot be refused. `candidates` must hold every token."""
-        healing = self.preferences.healing_of(parent)
-        longer = self.extend(parent, candidates, healing.token if healing else parent.state.safe_token())
+        """Takes the witness's next token, which cannot be refused. `candidates` must hold it."""
+        at = int(candidates.tokens.searchsorted(self.scorer.safe_token(parent)))
+        longer = self.extend(parent, candidates, at)
         if longer is None:
             raise AssertionError("the guarantee refused its own witness")
         return longer

@@ -4,8 +4,8 @@ import numpy as np
 
 from ...guidance.compiled import CompiledConstraint
 from .hypothesis import Hypothesis
+from .logit_terms import PENALTY
 from .token_sets import token_sets
-from .whole_words import PENALTY
 
 _FIRST_WORD = 3.0  # nats; that word may well have another use
 

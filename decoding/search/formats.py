@@ -8,9 +8,9 @@ from ...guidance.combining import log_sum
 from .base import AHEAD
 from .false_starts import false_starts
 from .hypothesis import Hypothesis
+from .logit_terms import PENALTY
 from .speller import Speller
 from .token_sets import token_sets
-from .whole_words import PENALTY
 
 _DICTATED, _CLOSING, _FALSE_START = 30.0, 6.0, 12.0  # nats
 _REPEAT = 5.0  # nats of a wish to go on with a list that each repeated item outweighs

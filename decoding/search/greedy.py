@@ -5,16 +5,23 @@ On a CPU these rows are nearly free. A draft is dropped at its first token that 
 the first that is left wins.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+import torch
 
 from ...utils.prefixes import common_length
+from ...utils.transfers import Array
+from . import device_scores
 from .base import Step, Watcher
+from .candidates import Candidates
 from .expansion import Expander
 from .hypothesis import Hypothesis
 from .sampling import NextToken
 
 _OWN, _PLANNED, _GUIDED = range(3)
 Texts = dict[int, Hypothesis]  # by those numbers, in their order
+Scored = NextToken | Callable[[], Candidates]  # the guided text's next tokens, or a draft's one
 
 
 class DraftedGreedy:
@@ -22,11 +29,17 @@ class DraftedGreedy:
         self._expander, self._watch, self._rng = expander, watch, np.random.default_rng(0)  # never drawn from
         kinds = (_OWN, _PLANNED, _GUIDED) if expander.endings.planned else (_OWN, _GUIDED)
         self._texts, self._rows = dict.fromkeys(kinds, expander.start), dict.fromkeys(kinds, 0)
-        self.results = list[Hypothesis]()
+        self.results, self.needs_host = list[Hypothesis](), expander.preferences.needs_host
 
-    def score(self, logits: np.ndarray) -> Texts:
+    def score(self, logits: Array) -> Texts:
+        """All are scored before any is extended, so that a device is waited for once.
+
+        The guided text comes last, since scoring it may change logits that a draft shares.
+        """
+        running = {kind: text for kind, text in self._texts.items() if not text.finish}
+        scored = {kind: self._scored(kind, text, logits[self._rows[kind]]) for kind, text in running.items()}
         longer = (
-            (kind, text if text.finish else self._extended(kind, text, logits[self._rows[kind]]))
+            (kind, text if text.finish else self._extended(kind, text, scored[kind]))
             for kind, text in self._texts.items()
         )
         return {kind: text for kind, text in longer if text}
@@ -45,13 +58,20 @@ class DraftedGreedy:
         self._rows = {kind: rows.index(key) for kind, key in keys.items()}
         return Step([row for row, _ in rows], [token for _, token in rows])
 
-    def _extended(self, kind: int, text: Hypothesis, logits: np.ndarray) -> Hypothesis | None:
-        """The guided text comes last, since scoring it may change `logits` [V], which a draft can share."""
-        expander, endings = self._expander, self._expander.endings
+    def _scored(self, kind: int, text: Hypothesis, logits: Array) -> Scored:
+        scorer, biased = self._expander.scorer, kind == _PLANNED
         if kind == _GUIDED:
-            longer = NextToken(expander, text, logits).take(self._rng).hypothesis
+            return NextToken.of(self._expander, text, logits)
+        if isinstance(logits, torch.Tensor):
+            return device_scores.unguided(scorer, text, logits, biased)
+        candidates = scorer.unguided(text, logits, biased)
+        return lambda: candidates
+
+    def _extended(self, kind: int, text: Hypothesis, scored: Scored) -> Hypothesis | None:
+        endings = self._expander.endings
+        if isinstance(scored, NextToken):
+            longer = scored.take(self._rng).hypothesis
             return endings.final(longer) if longer.finish else longer
-        candidates = expander.scorer.unguided(text, logits, biased=kind == _PLANNED)
-        longer = expander.extend(text, candidates, 0, free=kind == _OWN)
+        longer = self._expander.extend(text, scored(), 0, free=kind == _OWN)
         cut = longer and longer.finish and (longer.finish == "length" or kind == _PLANNED)
         return longer.fallback if longer and cut and endings.is_chopped(longer) else longer

@@ -24,6 +24,11 @@ class Healing:
         self.longer = np.array([token for token, firsts in found.items() if firsts], int)
         self._firsts = np.array([firsts[0] for firsts in found.values() if firsts], int)
 
+    @property
+    def mask(self) -> np.ndarray:
+        """[V]: 0 for the tokens that the model may write, and -inf for the others."""
+        return self.moved(np.zeros(len(self._vocabulary), np.float32), 0, -np.inf)
+
     def moved(self, values: np.ndarray, own: float, others: float) -> np.ndarray:
         """`values` [V] by the completion's first token, as values by the token that the model writes."""
         result = np.full_like(values, others)

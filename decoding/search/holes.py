@@ -14,12 +14,11 @@ from cachetools import LRUCache
 
 from ...constraints.tokens.byte_automaton import State
 from ...constraints.tree import Constraint, conjuncts
-from ...guidance.combining import log_sum
 from ...guidance.compiled import CompiledConstraint
 from .endings import ends_sentence
 from .hypothesis import Hypothesis
-from .token_sets import token_sets, weigh_last_words
-from .whole_words import PENALTY, PLAUSIBLE
+from .logit_terms import PENALTY, PLAUSIBLE, move, penalty_if_ending
+from .token_sets import last_words, token_sets
 
 _WORD = b" word"  # of the usual length, so it measures a limit on characters too
 # In words: the room that is measured; within which the ending is steered; the mean of what is left of a
@@ -88,24 +87,24 @@ class Holes:
             closers = closers[hypothesis.state.candidates(0, closers)]
             if len(closers) and (full or hole.words < _REST):
                 starts = np.setdiff1d(self._sets.spaced if full else self._sets.sentence_starts, closers)
-                _move(logits, starts, closers[logits[closers].argmax()])
+                move(logits, starts, closers[logits[closers].argmax()])
         # Where the template goes on with the sentence, a wish for its stop is one for that text.
         runs_on = hole and hole.may_close and not (hole.may_stop or hole.quoted)
         if runs_on and _WORD_END.search(_content(hypothesis)) and len(onward := self._onward(state)):
-            _move(logits, np.setdiff1d(self._sets.bare_stops, onward), onward[logits[onward].argmax()])
+            move(logits, np.setdiff1d(self._sets.bare_stops, onward), onward[logits[onward].argmax()])
         if self._breaks and hypothesis.taken and not (hole and hole.quoted):
             may_break = self._byte_dfa.read(state, b"\n") is not None
             if may_break != hypothesis.state.may_end():
                 kept, barred = (self._breaks, self._ends) if may_break else (self._ends, self._breaks)
-                _move(logits, barred, kept[0])
+                move(logits, barred, kept[0])
 
     def steer(self, hypothesis: Hypothesis, hole: Hole, logits: np.ndarray, bias: np.ndarray) -> None:
         """As a hole fills, favours in `bias` [V] the tokens that end it, and a last word that can end it."""
         sets, closers, content = self._sets, self._closers_of(hole), _content(hypothesis)
         stopped = ends_sentence(content)
-        if stopped and not hole.may_close and logits[closers].max() > logits.max() - 2:
-            # The model has finished and may not stop. Its next best is junk, so it is asked for a word.
-            bias -= np.float32(PENALTY) * ~sets.capital_mask
+        if stopped and not hole.may_close:
+            # If the model has finished, its next best is junk, so it is asked for a word.
+            penalty_if_ending(closers, ~sets.capital_mask)(logits, bias)
         if hole.may_close and content[-1:].isalpha():
             bias[self._spoilers(hypothesis, hole, logits)] -= _SPOILS
         if hole.last_sentence and not (hole.may_stop or stopped):
@@ -119,7 +118,7 @@ class Holes:
                 2 * math.log(-math.expm1(-hole.words / _REST))
             )
             if hole.words == 1:
-                weigh_last_words(self._hmm, sets, logits, bias)
+                last_words(self._hmm, sets)(logits, bias)
         elif hole.words == 0 and hole.may_close and not is_name:
             # Symbols are no words, so a model that wants to go on could write them until `max_tokens`.
             kept = bias[ends := np.concatenate([closers, sets.stops[: 0 if stopped else None]])]
@@ -170,8 +169,3 @@ def _content(hypothesis: Hypothesis) -> str:
     """The text since the last line break or double quote, which holds the end of the hole's."""
     found = _SO_FAR.search(hypothesis.spelled[-400:].decode(errors="ignore"))
     return found[0] if found else ""
-
-
-def _move(logits: np.ndarray, barred: np.ndarray | list[int], kept: int) -> None:
-    logits[kept] = log_sum(np.append(logits[barred], logits[kept]))
-    logits[barred] = -np.inf

@@ -32,7 +32,7 @@ class Infilling:
         gaps = (b"", b" ") if expander.request.suffix[0].isalnum() else (b"",)
         self._firsts = {gap: speller.tokens(gap + speller.suffix)[:1] for gap in gaps}
         self._cuts = dict[bytes, tuple[float, Hypothesis]]()
-        self.results = list[Hypothesis]()
+        self.results, self.needs_host = list[Hypothesis](), True
 
     def score(self, logits: np.ndarray) -> list[NextToken]:
         if self._scoring:

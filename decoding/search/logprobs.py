@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...utils.transfers import Array, beside
 from ..response import Alternative, TokenLogprob
 from .hypothesis import Hypothesis
 from .scoring import Scoring
@@ -23,9 +24,9 @@ class Logprobs(Scoring):
         super().__init__(sequences, width, top)
         self.results = texts
 
-    def score(self, logits: np.ndarray) -> None:
+    def score(self, logits: Array) -> None:
         if self._healing and not any(self.logs):
-            logits = logits + self._healing.moved(np.zeros_like(logits[0]), 0, -np.inf)
+            logits = logits + beside(logits, self._healing.mask)
         super().score(logits)
 
     def of(self, index: int) -> list[TokenLogprob]:

@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 
 from ...constraints import check
 from ...constraints.tree import All, Constraint, conjuncts
+from ...utils.transfers import Array
 from ..request import Request
 from .base import Step
 from .hypothesis import Hypothesis, Lazy, Taken
@@ -44,8 +45,9 @@ class OptionSearch(Scoring):
         # Options are weighed by `_penalised`, and a choice reports `logs`.
         self._penalties = penalties
         self._penalised = [list[float]() for _ in self.logs] if penalties.active else self.logs
+        self.needs_host = penalties.active
 
-    def score(self, logits: np.ndarray) -> None:
+    def score(self, logits: Array) -> None:
         super().score(logits)
         if not self._penalties.active:
             return

@@ -10,9 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import torch
 
 from ...cpu.simd import kernel
 from ...cpu.softmax import log_sums
+from ...utils.transfers import beside
 from ..request import Request
 
 
@@ -56,6 +58,19 @@ class Penalties:
             yield np.logaddexp(others, log_sums(plain)), np.logaddexp(others, log_sums(changed))
         finally:
             _put(logits, places, plain)
+
+    def changed(self, logits: torch.Tensor, written: Sequence[Sequence[int]]) -> torch.Tensor:
+        """The same on a device, as a copy."""
+        size = logits.shape[1]
+        flat = [row * size + token for row, its in enumerate(written) for token in its]
+        places = beside(logits, np.array(flat, np.int64))
+        counts = logits.new_zeros(len(logits) * size).index_add_(0, places, logits.new_ones(len(places)))
+        counts = counts.view_as(logits)
+        seen = (counts > 0).index_fill(1, beside(logits, self._prompt), True)
+        scaled = (logits * self._scale).where(logits < 0, logits / self._scale).where(seen, logits)
+        scaled -= counts * self._frequency + (counts > 0) * self._presence
+        biases = beside(logits, self._biases).expand(len(logits), -1)
+        return scaled.index_add_(1, beside(logits, self._biased), biases)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from ...constraints.tree import All, Constraint, conjuncts
 from ...guidance.compiled import CompiledConstraint
 from ...guidance.state import Deadline
+from ...utils.transfers import Array, beside
 from ..request import Request
 from .endings import Endings
 from .false_ends import FalseEnds
@@ -17,6 +18,7 @@ from .healing import Healing
 from .holes import Holes
 from .hypothesis import Hypothesis
 from .json_values import restate_ends
+from .logit_terms import Term
 from .speller import Speller
 from .token_sets import token_sets
 from .whole_words import WholeWords
@@ -34,7 +36,7 @@ _REPLY = 120  # tokens by which a reply with no limit is mostly over
 class Steering(NamedTuple):
     """For the hypotheses of one step."""
 
-    bias: np.ndarray | None  # [B, V]
+    bias: Array | None  # [B, V], beside the logits
     deadline: Deadline
     trust: float  # a factor on the lookahead's exponent
 
@@ -71,14 +73,15 @@ class Preferences:
         first, last = _TOLD if told else untold if self.endings.planned else (1.0, 1.0)
         self._trust = (first, last if self.endings.planned else 1.0) if calibrates else (1.0, 1.0)
         self._in_holes = calibrates and self._holes.active
+        self.needs_host = self.formats.in_json or self._holes.active  # whose preferences search the logits
 
     def healing_of(self, hypothesis: Hypothesis) -> Healing | None:
         return self.healing if hypothesis.last < 0 else None
 
-    def restate(self, hypothesis: Hypothesis, logits: np.ndarray) -> None:
+    def restate(self, hypothesis: Hypothesis, logits: Array) -> None:
         """Changes `logits` [V] where the model's own wish is only put another way. Twice is as once."""
         if healing := self.healing_of(hypothesis):
-            logits += healing.moved(np.zeros_like(logits), 0, -np.inf)
+            logits += beside(logits, healing.mask)
             return
         hole = self._holes.at(hypothesis)
         if self.formats.in_json or (hole and hole.quoted):
@@ -86,11 +89,12 @@ class Preferences:
         self._holes.merge_ends(hypothesis, logits)
         self.endings.merge_ends(hypothesis, logits)
 
-    def steer(self, hypotheses: Sequence[Hypothesis], logits: np.ndarray) -> Steering:
+    def steer(self, hypotheses: Sequence[Hypothesis], logits: Array) -> Steering:
         """It restates `logits` [B, V] too."""
         rooms = [self.endings.room(each) for each in hypotheses]
         biased = self.endings.planned or self._words.active or self.formats.active or self._false_ends.active
-        bias = np.zeros_like(logits) if biased else None
+        bias = np.zeros(tuple(logits.shape), np.float32) if biased else None
+        terms = [list[Term]() for _ in hypotheses]
         for row, (hypothesis, room) in enumerate(zip(hypotheses, rooms, strict=True)):
             self.restate(hypothesis, logits[row])
             if bias is None or self.healing_of(hypothesis):
@@ -99,17 +103,21 @@ class Preferences:
             if opens or (self.endings.planned and not hypothesis.taken):
                 bias[row, self._shunned] -= _SHUNNED
             if self.endings.planned:
-                self.endings.steer(hypothesis, room, logits[row], bias[row])
+                terms[row] += self.endings.steer(hypothesis, room, bias[row])
             if hole := self._holes.at(hypothesis):
                 self._holes.steer(hypothesis, hole, logits[row], bias[row])
             if self._words.active:
-                self._words.penalise(hypothesis, bool(hole), logits[row], bias[row])
+                terms[row] += self._words.penalise(hypothesis, bool(hole), bias[row])
             if self._false_ends.active:
                 self._false_ends.penalise(hypothesis, bias[row])
             if self.formats.active:
                 self.formats.steer(hypothesis, bias[row])
             if hole and hole.quoted:
                 self.formats.end_loop(hypothesis, logits[row], bias[row])
+        if bias is not None:
+            bias = beside(logits, bias)
+            for row, term in ((row, term) for row, its in enumerate(terms) for term in its):
+                term(logits[row], bias[row])
         # The HMM knows nothing of what the model was told, so it is trusted only as the room runs out.
         # In the end it is trusted past Bayes' rule, or each keyword would wait for a better place.
         room, (first, last) = min(rooms), self._trust

@@ -76,7 +76,7 @@ class Reasoning:
         self._allowed = lm.vocabulary.writable | lm.vocabulary.ending  # [V]
         self._allowed[[*frame.tags]] = True
         self._decoder, self._written = codecs.getincrementaldecoder("utf-8")("replace"), ""
-        self.results = list[Hypothesis]()
+        self.results, self.needs_host = list[Hypothesis](), True
         self.tokens, self.text = list[int](), ""  # with the tags, and without
         self.advanced = False  # whether the model has read anything after the prompt
 

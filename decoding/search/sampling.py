@@ -1,15 +1,19 @@
 """Sampling and greedy decoding."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from ...guidance.state import MAX_REFUSALS
+from ...utils.transfers import Array
 from ..request import Request
 from .base import Step, Watcher
 from .candidates import SHORTEST_LIST, Candidates
+from .device_scores import DeviceScores
 from .expansion import Expander
 from .hypothesis import Hypothesis
 
@@ -24,47 +28,109 @@ class Drawn(NamedTuple):
     refusals: int  # of tokens that were drawn before it
 
 
-class NextToken:
-    """The next tokens of one hypothesis. The whole vocabulary is scored only if a shortlist will not do."""
+Pick = tuple[Candidates, int, float]  # with a place among them, and the log of its chance of being drawn
+
+
+class NextToken(ABC):
+    """The next tokens of one hypothesis."""
+
+    def __init__(self, expander: Expander, parent: Hypothesis) -> None:
+        self._expander, self._parent = expander, parent
+        self._wanted = 1 if expander.request.decoding == "greedy" else expander.request.top_k  # 0 for all
+
+    @staticmethod
+    def of(expander: Expander, parent: Hypothesis, logits: Array) -> "NextToken":
+        """`logits` is [V]."""
+        if isinstance(logits, torch.Tensor):
+            return _OnDevice(expander, parent, logits[None])
+        return _OnHost(expander, parent, logits[None])
+
+    @property
+    @abstractmethod
+    def log_tempered_total(self) -> float: ...
+
+    @abstractmethod
+    def _pick(self, refused: list[int], rng: np.random.Generator) -> Pick | None: ...
+
+    @abstractmethod
+    def _with_safe_token(self) -> Candidates: ...
+
+    def take(self, rng: np.random.Generator) -> Drawn:
+        """A refused token is struck out before the next draw, so `top_k` and `top_p` count none."""
+        expander, parent, refused = self._expander, self._parent, list[int]()
+        while len(refused) < MAX_REFUSALS and (pick := self._pick(refused, rng)):
+            if longer := expander.extend(parent, *pick):
+                return Drawn(longer, *pick, len(refused))
+            refused.append(int(pick[0].tokens[pick[1]]))
+        candidates = self._with_safe_token()
+        at = int(candidates.tokens.searchsorted(expander.scorer.safe_token(parent)))
+        return Drawn(expander.extend_safely(parent, candidates), candidates, at, 0.0, max(len(refused), 1))
+
+    def _among(self, candidates: Candidates, refused: list[int], rng: np.random.Generator) -> Pick | None:
+        request, scores = self._expander.request, candidates.scores
+        if refused:
+            scores = scores.copy()
+            scores[candidates.tokens.searchsorted(refused)] = -np.inf
+        if scores.max() == -np.inf:
+            return None
+        if request.decoding == "greedy":
+            return candidates, int(scores.argmax()), 0.0
+        return candidates, *draw(scores, request, rng)
+
+
+class _OnHost(NextToken):
+    """The whole vocabulary is scored only if a shortlist will not do."""
 
     def __init__(self, expander: Expander, parent: Hypothesis, logits: np.ndarray) -> None:
-        self._expander, self._parent, self._logits = expander, parent, logits[None]
-        wanted = 1 if expander.request.decoding == "greedy" else expander.request.top_k
-        useful = 0 < wanted <= _LONGEST_SHORTLIST
-        count = max(wanted + 8, SHORTEST_LIST)
-        self._short = expander.scorer.shortlist([parent], self._logits, count).get(0) if useful else None
+        super().__init__(expander, parent)
+        self._logits, useful = logits, 0 < self._wanted <= _LONGEST_SHORTLIST
+        count = max(self._wanted + 8, SHORTEST_LIST)
+        self._short = expander.scorer.shortlist([parent], logits, count).get(0) if useful else None
         # Exact tables leave a shortlist unfilled only if it has every token that could do.
         complete = self._short and expander.scorer.exact and len(self._short.tokens) < count
-        self._needed = 1 if complete else wanted
+        self._needed = 1 if complete else self._wanted
 
     @cached_property
     def _all(self) -> Candidates:
         return self._expander.scorer.all([self._parent], self._logits)[0]
 
     @cached_property
-    def log_tempered_total(self) -> float:
+    def _log_tempered_total(self) -> float:
         return self._expander.scorer.log_tempered_total(self._parent, self._logits)
 
-    def take(self, rng: np.random.Generator) -> Drawn:
-        """A refused token is struck out before the next draw, so `top_k` and `top_p` count none."""
-        request, refused = self._expander.request, list[int]()
-        for _ in range(MAX_REFUSALS):
-            candidates = self._short
-            if candidates is None or (candidates.scores > -np.inf).sum() - len(refused) < self._needed:
-                candidates = self._all
-            scores = candidates.scores
-            if refused:
-                scores = scores.copy()
-                scores[candidates.tokens.searchsorted(refused)] = -np.inf
-            if scores.max() == -np.inf:
-                break
-            greedy = request.decoding == "greedy"
-            at, log_proposal = (int(scores.argmax()), 0.0) if greedy else draw(scores, request, rng)
-            if longer := self._expander.extend(self._parent, candidates, at, log_proposal):
-                return Drawn(longer, candidates, at, log_proposal, len(refused))
-            refused.append(int(candidates.tokens[at]))
-        safe = self._expander.extend_safely(self._parent, self._all)
-        return Drawn(safe, self._all, safe.end.token if safe.end else safe.last, 0.0, max(len(refused), 1))
+    @property
+    def log_tempered_total(self) -> float:
+        return self._log_tempered_total
+
+    def _pick(self, refused: list[int], rng: np.random.Generator) -> Pick | None:
+        short = self._short
+        enough = short and (short.scores > -np.inf).sum() - len(refused) >= self._needed
+        return self._among(short if short and enough else self._all, refused, rng)
+
+    def _with_safe_token(self) -> Candidates:
+        return self._all
+
+
+class _OnDevice(NextToken):
+    """With a `top_k`, the host gets all that it may come to draw. Without one, the device draws."""
+
+    def __init__(self, expander: Expander, parent: Hypothesis, logits: torch.Tensor) -> None:
+        super().__init__(expander, parent)
+        self._scores = DeviceScores(expander.scorer, [parent], logits)
+        self._best = self._scores.best(self._wanted and self._wanted + MAX_REFUSALS)
+
+    @property
+    def log_tempered_total(self) -> float:
+        return self._scores.log_tempered_totals().item()
+
+    def _pick(self, refused: list[int], rng: np.random.Generator) -> Pick | None:
+        if self._wanted:
+            return self._among(self._best()[0], refused, rng)
+        drawn, log_chance = self._scores.draw(refused, rng.random())
+        return (drawn, 0, log_chance) if log_chance > -np.inf else None
+
+    def _with_safe_token(self) -> Candidates:
+        return self._best()[0]
 
 
 class Sampling:
@@ -72,7 +138,7 @@ class Sampling:
 
     def __init__(self, expander: Expander, watch: Watcher | None = None) -> None:
         self._expander, self._watch, request = expander, watch, expander.request
-        self._rngs = generators(request)
+        self._rngs, self.needs_host = generators(request), expander.preferences.needs_host
         self.results = [expander.start] * request.n
         self._rows = [list(range(request.n))]  # the texts at each of the model's rows; all begin at one
 
@@ -81,8 +147,8 @@ class Sampling:
         """The text at each row."""
         return [self.results[indices[0]] for indices in self._rows]
 
-    def score(self, logits: np.ndarray) -> list[NextToken]:
-        return [NextToken(self._expander, *row) for row in zip(self.running, logits, strict=True)]
+    def score(self, logits: Array) -> list[NextToken]:
+        return [NextToken.of(self._expander, *row) for row in zip(self.running, logits, strict=True)]
 
     def choose(self, scores: list[NextToken]) -> Step | None:
         running = list[tuple[int, int]]()

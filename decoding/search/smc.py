@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ...utils.prefixes import common_length
+from ...utils.transfers import Array
 from .base import Step, Watcher
 from .expansion import Expander
 from .flaws import loops
@@ -136,12 +137,12 @@ class Smc:
         rngs: list[np.random.Generator],
         watch: Watcher | None = None,
     ) -> None:
-        self._expander, self._watch = expander, watch
+        self._expander, self._watch, self.needs_host = expander, watch, expander.preferences.needs_host
         self.populations = [_Population(expander, particles, rng, exact) for rng in rngs]
         self.results = [expander.start] * len(rngs)
 
-    def score(self, logits: np.ndarray) -> dict[int, NextToken]:
-        return {row: NextToken(self._expander, text, logits[row]) for row, text in self._texts().items()}
+    def score(self, logits: Array) -> dict[int, NextToken]:
+        return {row: NextToken.of(self._expander, text, logits[row]) for row, text in self._texts().items()}
 
     def choose(self, scores: dict[int, NextToken]) -> Step | None:
         rows: dict[tuple[int, int], int] = {}  # equal particles share one

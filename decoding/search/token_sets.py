@@ -7,11 +7,10 @@ import numpy as np
 import regex
 
 from ...constraints.tokens.vocabulary import Vocabulary
-from ...guidance.combining import log_sum
 from ...hmm.base import Hmm
+from .logit_terms import Term, bias_if_likely
 
 _NOUN = -3.0  # the log-probability of a stop after most nouns
-_TRIED = 64  # candidates for a last word that are weighed
 
 
 class TokenSets:
@@ -31,6 +30,8 @@ class TokenSets:
         self.sentence_starts = np.flatnonzero(mask(r"""\s+\Z|\n| [\p{Lu}\d"“'‘(\[]"""))
         self.spaced = np.flatnonzero(mask(r"\s"))
         self.word_mask, self.capital_mask = mask(r" \p{L}"), mask(r" \p{Lu}")
+        self.no_word_or_stop_mask = ~self.word_mask
+        self.no_word_or_stop_mask[self.stops] = False
         # Scripts without spaces, and pieces of a character, join whatever the model thinks of them.
         self.joining_mask = mask(r"[-–—/_]|[^\s\p{L}\d]*[\p{Latin}\p{Greek}\p{Cyrillic}\d]")
         self.ids = {spelling: token for token, spelling in reversed(list(enumerate(vocabulary.spellings)))}
@@ -58,15 +59,10 @@ class TokenSets:
 token_sets = lru_cache(maxsize=4)(TokenSets)
 
 
-def weigh_last_words(hmm: Hmm, sets: TokenSets, logits: np.ndarray, bias: np.ndarray) -> None:
-    """Lowers `bias` [V] for those of the likeliest words that seldom end a sentence."""
-    likeliest = logits.argpartition(-min(_TRIED, len(logits)))[-_TRIED:]
-    words = likeliest[sets.word_mask[likeliest]]
-    bias[words] += [log_final(hmm, sets, word) for word in words.tolist()]
-
-
-@lru_cache(maxsize=20_000)
-def log_final(hmm: Hmm, sets: TokenSets, token: int) -> float:
-    """How much less often than a noun the token ends a sentence, in nats. "the" and "or" hardly ever do."""
-    stops = hmm.log_next(hmm.belief_after([token])[None])[0, sets.stops]
-    return max(min(2 * (log_sum(stops) - _NOUN), 0.0), -8.0) if len(stops) else 0.0
+@lru_cache(maxsize=4)
+def last_words(hmm: Hmm, sets: TokenSets) -> Term:
+    """Lowers the likeliest words by how much less often than a noun they end a sentence, as "the" does."""
+    with np.errstate(divide="ignore"):
+        log_stops = np.log(hmm.chance_of_second(sets.stops))
+    nats = np.nan_to_num(2 * (log_stops - _NOUN)).clip(-8, 0)
+    return bias_if_likely((nats * sets.word_mask * bool(len(sets.stops))).astype(np.float32))

@@ -5,10 +5,8 @@ import numpy as np
 from ...constraints.tokens.byte_automaton import State
 from ...guidance.compiled import CompiledConstraint
 from .hypothesis import Hypothesis
+from .logit_terms import PENALTY, Term, penalty_if_implausible
 from .token_sets import token_sets
-
-PENALTY = 12.0  # nats. It is finite, so a preference gives way where the constraint leaves no other token.
-PLAUSIBLE = 6.0  # nats below the likeliest token, within which the model itself may go on inside a word
 
 
 class WholeWords:
@@ -33,8 +31,8 @@ class WholeWords:
         ]
         self._completing: dict[tuple[int, int], np.ndarray] = {}
 
-    def penalise(self, hypothesis: Hypothesis, in_hole: bool, logits: np.ndarray, bias: np.ndarray) -> None:
-        """Lowers `bias` [V] for tokens that complete a banned word, or that the model would not join on."""
+    def penalise(self, hypothesis: Hypothesis, in_hole: bool, bias: np.ndarray) -> list[Term]:
+        """Lowers `bias` [V] for completing a banned word, and by its terms for an implausible join."""
         text, state = hypothesis.text, hypothesis.state.rows[0].position.state
         word = "" if text[-1:].isspace() else "".join(text.split()[-1:])
         rests = [asked[len(word) :].encode() for asked in self._asked if word and asked.startswith(word)]
@@ -45,9 +43,12 @@ class WholeWords:
                 self._completing[key] = self._banned(index, state)
             bias[self._completing[key]] -= PENALTY
             pressed |= bool(len(self._completing[key]))
-        if word and pressed and (self._free or in_hole) and not state.pending:
-            bias -= np.float32(PENALTY) * (self._sets.joining_mask & (logits < logits.max() - PLAUSIBLE))
         bias[spared] = kept
+        if not (word and pressed and (self._free or in_hole)) or state.pending:
+            return []
+        joining = self._sets.joining_mask.copy()
+        joining[spared] = False
+        return [penalty_if_implausible(joining)]
 
     def _banned(self, index: int, state: State) -> np.ndarray:
         """The tokens after which only more letters could save the text."""

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 
 from ...constraints.tokens.automaton import TokenAutomaton
 from ...constraints.tokens.horizon import Horizon
 from ...constraints.tokens.vocabulary import Vocabulary
+from ...utils.transfers import upload
 from ..base import Hmm, Lookahead
 from .beliefs import advance_belief, next_token_probabilities
 from .flow import Flow, make_flow
@@ -35,6 +37,18 @@ class SparseHmm(SparseParameters, Hmm):
 
     def log_next(self, beliefs: np.ndarray) -> np.ndarray:
         return np.log(next_token_probabilities(beliefs, self.groups, self.emissions, self.width))
+
+    def log_next_on(self, device: torch.device, beliefs: np.ndarray) -> torch.Tensor:
+        groups, emissions = self.tokens_on(device)
+        by_group = upload(beliefs.reshape(len(beliefs), -1, len(self.width)), device)
+        return (by_group[:, groups] * emissions).sum(2).log()
+
+    def chance_of_second(self, tokens: np.ndarray) -> np.ndarray:
+        emitted = np.zeros((self.states // len(self.width), len(self.width)), np.float32)
+        np.add.at(emitted, self.groups[tokens], self.emissions[tokens])
+        ahead = self.direct @ emitted.ravel() + self.backoff_from @ (self.backoff_to @ emitted.ravel())
+        joint = self.initial.reshape(emitted.shape)[self.groups] * self.emissions  # [V, K]
+        return (joint * ahead.reshape(emitted.shape)[self.groups]).sum(1) / joint.sum(1)
 
     def lookahead(
         self, automata: Sequence[TokenAutomaton], vocabulary: Vocabulary, horizon: Horizon

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from ...constraints.automata.tables import depths
 from ...constraints.tokens.automaton import TokenAutomaton
 from ...constraints.tokens.horizon import Horizon, Reach
 from ...constraints.tokens.vocabulary import FAMILIES, Vocabulary
 from ...cpu.threads import team
+from ...utils.transfers import upload
 from ..base import Lookahead
 from .flow import Flow, make_tiles
 from .kernels import FILL, SKIP, STOP, Table, fill
 from .parameters import SparseParameters
 from .plan import Plan, make_plan
-from .scores import best_tokens, score_tokens
+from .scores import best_tokens, score_tokens, weigh_blocks
 
 
 class SparseLookahead(Lookahead):
@@ -45,10 +47,21 @@ class SparseLookahead(Lookahead):
         result = np.empty((len(beliefs), len(self.hmm.groups)), np.float32)
         scales = np.empty_like(result[0])
         for joint, belief, state in zip(result, beliefs, states, strict=True):
-            score_tokens(plan, self.hmm.emissions, belief, int(state), *tables, joint, scales, self.hmm.width)
+            blocks = weigh_blocks(plan, belief, int(state), *tables, self.hmm.width)
+            score_tokens(plan.token_block, self.hmm.emissions, *blocks, joint, scales, self.hmm.width)
             with np.errstate(divide="ignore"):
                 np.add(np.log(joint, out=joint), scales, out=joint)
         return result
+
+    def log_joint_on(
+        self, device: torch.device, index: int, beliefs: np.ndarray, states: Sequence[int], steps: int
+    ) -> torch.Tensor:
+        """The tables stay on the host, which sends a few numbers for each block of tokens."""
+        (plan, tables), texts = self._step(index, steps), zip(beliefs, states, strict=True)
+        rows = [weigh_blocks(plan, belief, int(state), *tables, self.hmm.width) for belief, state in texts]
+        weights, scales = (upload(np.stack(its), device) for its in zip(*rows, strict=True))
+        blocks, (_, emissions) = upload(plan.token_block.astype(np.int32), device), self.hmm.tokens_on(device)
+        return (weights[:, blocks] * emissions).sum(2).log() + scales[:, blocks]
 
     def best_tokens(
         self,

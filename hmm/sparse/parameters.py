@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
+
+from ...utils.transfers import upload
 
 Width = tuple[int, ...]  # its length is part of its numba type, so kernels compile with that a constant
 
@@ -23,6 +26,13 @@ class SparseParameters:
     def __post_init__(self) -> None:
         for name in ("emissions", "backoff_from", "backoff_to"):  # the kernels read them as flat memory
             setattr(self, name, np.ascontiguousarray(getattr(self, name), np.float32))
+        self._on_device: dict[torch.device, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def tokens_on(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+        """`groups` and `emissions`, which are all that scoring needs there."""
+        if device not in self._on_device:
+            self._on_device[device] = upload(self.groups, device), upload(self.emissions, device)
+        return self._on_device[device]
 
     @property
     def width(self) -> Width:

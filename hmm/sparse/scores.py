@@ -20,19 +20,11 @@ _Row = tuple[int, int, float, float]  # its number, automaton state, offset and 
 
 
 @kernel
-def score_tokens(
-    plan: Plan,
-    emissions: np.ndarray,
-    belief: np.ndarray,
-    state: int,
-    values: np.ndarray,
-    exponents: np.ndarray,
-    joint: np.ndarray,
-    joint_scales: np.ndarray,
-    width: Width,
-) -> None:
-    """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
-    size, count, token_block = len(width), len(plan.block_group), plan.token_block
+def weigh_blocks(
+    plan: Plan, belief: np.ndarray, state: int, values: np.ndarray, exponents: np.ndarray, width: Width
+) -> tuple[np.ndarray, np.ndarray]:
+    """For a token of each block, p(token, α | prefix) = emissions · weights [K] × exp(scale)."""
+    size, count = len(width), len(plan.block_group)
     weights, scales = np.ones((count, size), np.float32), np.empty(count, np.float32)
     for block in range(count):
         target, group = plan.table[state, plan.block_class[block]], plan.block_group[block]
@@ -40,6 +32,21 @@ def score_tokens(
         if exponents[target] > -np.inf:
             slot = slot_of(plan.state_slots, plan.slot_group, target, group)
             store(weights, block * size, load(belief, group * size, width) * load(values, slot * size, width))
+    return weights, scales
+
+
+@kernel
+def score_tokens(
+    token_block: np.ndarray,
+    emissions: np.ndarray,
+    weights: np.ndarray,
+    scales: np.ndarray,
+    joint: np.ndarray,
+    joint_scales: np.ndarray,
+    width: Width,
+) -> None:
+    """p(token, α | prefix) = `joint` · exp(`joint_scales`), both [V]."""
+    size = len(width)
     for token in range(len(token_block)):
         block = token_block[token]
         joint[token] = total(load(weights, block * size, width) * load(emissions, token * size, width))

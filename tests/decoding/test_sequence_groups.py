@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from devices import DEVICES
 from foreword.cpu import linear
 from foreword.lm import attention, packing
 from foreword.lm.architectures import ARCHITECTURES, has_plain_attention
@@ -13,26 +14,10 @@ from foreword.lm.pretrained import load_pretrained
 from foreword.lm.sampler import Sampler
 from foreword.lm.sequence_group import BatchedGroup, PlainGroup, forward
 from foreword.store import store
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from networks import logits_after, random_network
+from transformers import AutoTokenizer
 
 CPU = torch.device("cpu")
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
-SIZES = {"vocab_size": 384, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
-
-
-def random_network(kind, **more):
-    torch.manual_seed(0)
-    if kind in ("llama", "qwen2", "qwen3", "mistral"):
-        more |= {"num_key_value_heads": 2, "intermediate_size": 48}
-    config = AutoConfig.for_model(kind, **SIZES | more, initializer_range=0.2, eos_token_id=2, bos_token_id=1)
-    return AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
-
-
-def logits_after(network, tokens):
-    return network(torch.tensor([tokens], device=network.device)).logits[0, -1].cpu().numpy()
 
 
 @pytest.mark.parametrize("device", DEVICES)
