@@ -10,7 +10,7 @@ SUITE := --numprocesses 2 --dist loadfile --no-loadscope-reorder -m 'not measure
 # The install makes no bytecode here, so the first import must be free to.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install serve test test-gpu measure floors load lint lock
+.PHONY: install serve test test-gpu measure floors load rebuild lint lock
 
 install: $(VENV)/installed
 
@@ -49,6 +49,10 @@ floors:
 # Five minutes of 64 clients against one server. It wants a quiet machine.
 load: install
 	LOAD_SECONDS=$(or $(LOAD_SECONDS),300) LOAD_CLIENTS=$(or $(LOAD_CLIENTS),64) $(BIN)/pytest --capture no tests/app/service/test_load.py
+
+# Trains a shipped model again: make rebuild MODEL=gpt2. CommonGen's models also need COMMONGEN=its training split.
+rebuild: install
+	$(BIN)/python scripts/rebuild.py $(MODEL) $(if $(COMMONGEN),--commongen '$(COMMONGEN)')
 
 lint: install
 	$(BIN)/ruff check .
