@@ -21,10 +21,10 @@ MAX_ROWS, MAX_STOPS, MAX_TOP_LOGPROBS = 256, 16, 20
 MAX_TOKENS = 1_000_000  # below `tables.FAR`, the distance of a state that cannot accept
 MAX_BIAS, REASONING_TOKENS = 100, 1024
 _VARIABLES = 100_000  # characters of `chat_template_kwargs`, since megabytes would take seconds to tokenise
+BEAM_FIELDS = ("beams", "length_penalty")
 _DRAWING = ("temperature", "top_p", "top_k", "seed")
 _MODE_OF = {
-    "beams": ("beam",),
-    "length_penalty": ("beam",),
+    **dict.fromkeys(BEAM_FIELDS, ("beam",)),
     "particles": ("smc",),
     **dict.fromkeys(_DRAWING, ("sample", "smc")),
 }
@@ -107,7 +107,7 @@ def read_request(body: object) -> Request:
     if given.get("temperature") == 0:  # other text APIs read this as "do not sample"
         del given["temperature"]
         if given.get("decoding", "sample") == "sample":
-            given["decoding"] = "beam" if "beams" in given and "decoding" not in given else "greedy"
+            given["decoding"] = "beam" if given.keys() & BEAM_FIELDS and "decoding" not in given else "greedy"
     _imply(given, "decoding", _MODE_OF)
     _imply(given, "combine", _COMBINE_OF)
     if "beams" in given and request.n > request.beams:

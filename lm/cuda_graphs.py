@@ -17,7 +17,7 @@ class Recorder:
 
     def __init__(self, device: torch.device) -> None:
         self.active, self._device = device.type == "cuda" and Settings().cuda_graphs, device
-        self._memory = None
+        self._memory = self._stream = None
 
     def record(self, work: Work) -> Work | None:
         """What does `work` again on the same tensors. None if it cannot, as when it reads from the device."""
@@ -30,14 +30,17 @@ class Recorder:
             self.active = False
             return None
 
+    def start_again(self) -> None:
+        """For when all its graphs are gone. torch frees their memory then, and refuses to use it again."""
+        self._memory = None
+
     def _capture(self, work: Work) -> Work:
-        with torch.cuda.device(self._device):
-            graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                work()  # libraries set themselves up for each stream
-            self._memory = self._memory or torch.cuda.graph_pool_handle()
+        self._stream = self._stream or torch.cuda.Stream(self._device)  # memory is shared only within one
+        self._stream.wait_stream(torch.cuda.current_stream(self._device))
+        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
+            work()  # libraries set themselves up for each stream
+            graph, self._memory = torch.cuda.CUDAGraph(), self._memory or torch.cuda.graph_pool_handle()
             # Other threads may be filling a dense HMM's tables meanwhile.
-            with torch.cuda.graph(graph, self._memory, stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, self._memory, self._stream, capture_error_mode="thread_local"):
                 work()
         return graph.replay

@@ -59,6 +59,7 @@ class DevicePasses:
             places[new] = self._cache.free_slots(used[used >= 0], len(new))
         if self._cache.size != size:  # so it will move
             self._graphs.clear()
+            self._recorder.start_again()
         return places[group.table]
 
     def _inputs(self, tokens: list[int], seen: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

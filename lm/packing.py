@@ -104,10 +104,17 @@ def pack(network: Any) -> None:
 
 
 def halve(network: Any) -> None:
-    """float32 weights become float16. Buffers stay, since rounded rotary frequencies blur far positions."""
+    """float32 weights become float16, but for the output layer's: GPT-2's logits lie near -100, where float16
+    has steps of 0.06. Buffers stay too, since rounded rotary frequencies blur far positions.
+    """
     if network.dtype == torch.float32:
+        output_layer = network.get_output_embeddings()
+        kept = {name: weights.data for name, weights in output_layer.named_parameters()}
         for weights in network.parameters():
             weights.data = weights.data.half()
+        for name, values in kept.items():  # which unties them from the embeddings
+            setattr(output_layer, name, nn.Parameter(values, requires_grad=False))
+        output_layer.register_forward_pre_hook(lambda _, inputs: inputs[0].float())
 
 
 def widen_products(network: Any) -> None:

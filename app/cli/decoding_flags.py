@@ -13,6 +13,7 @@ MaxTokens = Annotated[int | None, flag("Default: as many as the constraint or a 
 MinTokens = Annotated[int | None, flag("Default: 0.")]
 Decoding = Annotated[Literal["sample", "greedy", "beam", "smc"] | None, flag("Default: the model's.")]
 Beams = Annotated[int | None, flag("The width of beam search.")]
+LengthPenalty = Annotated[float | None, flag("Beams are ranked by log-probability / tokens to this power.")]
 Particles = Annotated[int | None, flag("Texts that smc weighs for each one returned.")]
 Temperature = Annotated[float | None, flag("Lower is more predictable; 0 is greedy.")]
 TopP = Annotated[float | None, flag("Sample from this much of the probability.")]

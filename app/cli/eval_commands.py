@@ -54,6 +54,7 @@ def commongen(
     min_tokens: flags.MinTokens = None,
     decoding: flags.Decoding = None,
     beams: flags.Beams = None,
+    length_penalty: flags.LengthPenalty = None,
     particles: flags.Particles = None,
     temperature: flags.Temperature = None,
     top_p: flags.TopP = None,

@@ -30,6 +30,7 @@ def generate(
     min_tokens: decoding_flags.MinTokens = None,
     decoding: decoding_flags.Decoding = None,
     beams: decoding_flags.Beams = None,
+    length_penalty: decoding_flags.LengthPenalty = None,
     particles: decoding_flags.Particles = None,
     n: Annotated[int | None, decoding_flags.flag("How many texts to write.", "--n", "-n")] = None,
     temperature: decoding_flags.Temperature = None,

@@ -19,6 +19,7 @@ _QUALITY = {"requests": "Requests", "refused": "Refused", "satisfied": "Meet the
 _QUALITY |= {"well_formed": "Free of faults", "both": "Both", "dumped": "Dumped keywords"}
 _QUALITY |= {"glued": "Glued words", "junk": "Junk", "chopped": "Chopped ending"}
 _QUALITY |= {"unclosed": "Unclosed quote or bracket", "repetition": "Repetition"}
+_QUALITY |= {"words": "Mean words"} | {f"quarter_{at}": f"Keywords in quarter {at}, %" for at in range(1, 5)}
 _QUALITY |= {"forcing": "Median forcing, nats", "seconds": "Median seconds"}
 _QUALITY |= {"transformers_seconds": "The same, transformers", "judge_logprob": "Judge's log p a token"}
 _CLOSENESS = {"requests": "Requests", "hmm": "The model's HMM, nats", "unigram": "Its unigram as one state"}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ...decoding.request import MAX_ROWS, Decoding, Request, checked, refuse_stray_constraints
+from ...decoding.request import BEAM_FIELDS, MAX_ROWS, Decoding, Request, checked, refuse_stray_constraints
 from ...errors import InvalidRequest
 from ...lm.chat import Message
 from .openai_fields import (
@@ -83,7 +83,7 @@ def _names(fields: Body) -> dict[str, str]:
 def _decoding(fields: Body) -> dict[str, object]:
     """OpenAI's clients send sampling settings whatever the mode, where `/generate` would refuse them."""
     given = {name: getattr(fields, name) for name in fields.model_fields_set & set(Decoding.model_fields)}
-    searches = fields.decoding in ("greedy", "beam") or "beams" in given
+    searches = fields.decoding in ("greedy", "beam") or bool(given.keys() & BEAM_FIELDS)
     idle = {name for name in ("temperature", "top_p") if searches and given.get(name) == 1}
     if fields.temperature == 0:
         idle |= {"top_p", "top_k", "seed"}  # none of them changes the likeliest token

@@ -25,6 +25,7 @@ _MEANINGS = {
     "max_tokens": "Left out, it follows from the constraints, and leaves room for a chat's reply.",
     "decoding": "Left out, it follows from the other fields, then from the model.",
     "beams": "For beam search only.",
+    "length_penalty": "For beam search only. 0 seeks the likeliest text, and 1 the likeliest tokens.",
     "temperature": "For sample and smc only. 0 is greedy.",
     "particles": "For smc only: the texts that it weighs for each one returned.",
     "tell": "Whether the model reads the constraints in words. Default: where it can.",

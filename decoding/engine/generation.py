@@ -113,10 +113,13 @@ class Generation:
         if prompt.frame:
             request = request.model_copy(update={"logit_bias": prompt.frame.shunned | request.biases})
         with timed(self.timings, "guidance_ms"):
-            told = bool(prompt.told) and not self.model.template  # whose HMM was fitted to it
+            trained = bool(prompt.told and self.model.template)
+            told = bool(prompt.told) and not trained
             chat = transcript(self._messages) if self._chat else None
             speller, options = Speller(self.model.lm, prompt.healing, request.suffix), None
-            preferences = Preferences(request, constraint, prompt.text, compiled, speller, told, chat)
+            preferences = Preferences(
+                request, constraint, prompt.text, compiled, speller, told, chat, trained
+            )
             state = ConstraintState.of(compiled, prompt.tokens)
             self._expander = Expander(request, prompt.tokens, state, preferences)
             self._constraint_logprob = self._expander.constraint_logprob()

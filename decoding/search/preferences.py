@@ -27,6 +27,8 @@ from .whole_words import WholeWords
 # little. A short text by one that has not must meet several keywords early, or its topic rules them out.
 _TOLD, _UNTOLD = (0.3, 1.3), (1.0, 1.3)
 _EAGER = {"greedy": (1.3, 1.5), "beam": (1.3, 1.5), "smc": (1.6, 1.7)}
+# A model that was trained to read the keywords mostly places them itself. Beams can afford to wait for that.
+_TRAINED, _TRAINED_BEAMS = (0.3, 1.5), (0.1, 1.6)
 _IN_HOLE = 1.6  # at a hole's limit. The lookahead for its keywords knows no deadline.
 _SHORT = 96  # tokens
 _SHUNNED = 8.0  # nats
@@ -51,8 +53,12 @@ class Preferences:
         speller: Speller,
         told: bool = False,
         chat: str | None = None,
+        trained: bool = False,
     ) -> None:
-        """`chat` is the conversation, without what the model is `told` of the constraint."""
+        """`chat` is the conversation, without what the model is `told` of the constraint.
+
+        A model that is `trained` has read the keywords in its template instead.
+        """
         self.endings, self.healing = Endings(request, constraint, prompt, compiled), speller.healing
         asked = prompt if chat is None else chat
         self.formats = Formats(constraint, speller, request.max_tokens, asked)
@@ -71,6 +77,8 @@ class Preferences:
         )
         untold = _EAGER.get(request.decoding, _UNTOLD) if crowded else _UNTOLD
         first, last = _TOLD if told else untold if self.endings.planned else (1.0, 1.0)
+        if trained:
+            first, last = _TRAINED_BEAMS if request.decoding == "beam" else _TRAINED
         self._trust = (first, last if self.endings.planned else 1.0) if calibrates else (1.0, 1.0)
         self._in_holes = calibrates and self._holes.active
         self.needs_host = self.formats.in_json or self._holes.active  # whose preferences search the logits

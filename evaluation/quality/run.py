@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ...constraints import check
+from ...constraints.checker import Match, is_word
 from ...decoding.loading import load_model
 from ...decoding.model import Model
 from ...decoding.request import Request, checked
@@ -46,7 +47,9 @@ def evaluate(
     written = [(requests[record["id"]], record) for record in records if "text" in record]
     for request, record in written:
         text, before = record["text"], "" if request.chat else request.prompt
-        record["satisfied"] = check(text, request.constraints, before).satisfied
+        checked_text = check(text, request.constraints, before)
+        record["satisfied"], record["words"] = checked_text.satisfied, sum(map(is_word, text.split()))
+        record["first_matches"] = _first_matches(checked_text.matches, len(text))
         record["faults"] = find_faults(text, request.constraints, request.prompt, request.chat)
         record["judge_logprob"] = None
     for name in dict.fromkeys(request.model for request, _ in written) if writers.with_transformers else ():
@@ -117,6 +120,12 @@ def _measure_closeness(
         progress("closeness", done, writers.closeness, "requests")
 
 
+def _first_matches(matches: list[Match], length: int) -> list[float]:
+    """The middle of each keyword's first match, as a share of the text."""
+    firsts = {match.path: match for match in reversed(matches)}
+    return sorted((match.start + match.end) / 2 / length for match in firsts.values())
+
+
 def _summary(records: list[Record]) -> dict[str, float | None]:
     written = [record for record in records if "text" in record]
     summary: dict[str, float | None] = {
@@ -128,9 +137,14 @@ def _summary(records: list[Record]) -> dict[str, float | None]:
         **{fault: sum(fault in record["faults"] for record in written) for fault in FAULTS},
     }
     averages = dict.fromkeys(("forcing", "seconds", "transformers_seconds"), median) | {
-        "judge_logprob": fmean
+        "words": fmean,
+        "judge_logprob": fmean,
     }
     for name, average in averages.items():
         values = [record[name] for record in written if record.get(name) is not None]
         summary[name] = round(float(average(values)), 3) if values else None
+    quarters = [int(4 * place) for record in written for place in record["first_matches"]]
+    for quarter in range(4):
+        share = round(100 * quarters.count(quarter) / len(quarters), 1) if quarters else None
+        summary[f"quarter_{quarter + 1}"] = share
     return summary

@@ -86,10 +86,11 @@ def written(model, searches):
     ],
     ids=["sparse", "dense", "own cache and reranker"],
 )
-def test_a_device_writes_what_the_cpu_does(model_on, made, searches, device):
+def test_a_device_writes_what_the_cpu_does(model_on, made, searches, device, caplog):
     expected = written(model_on("cpu", **made), searches)
     with Simulation() if device == SIMULATED else nullcontext():
         found = written(model_on(device, **made), searches)
+    assert "without CUDA graphs" not in caplog.text
     for name in searches:
         for ours, theirs in zip(found[name], expected[name], strict=True):
             assert ours.token_ids == theirs.token_ids, name

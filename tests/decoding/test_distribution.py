@@ -94,6 +94,19 @@ def test_a_wide_beam_finds_the_likeliest_texts():
     assert [choice.text for choice in choices] == sorted(best, key=best.get, reverse=True)[:3]
 
 
+def test_a_length_penalty_ranks_texts_by_their_log_probability_a_token():
+    constraint, merits = include("a"), {}
+    for tokens, chance in tiny.completions(WORDS, CHANCES, constraint, "", 0, 4).items():
+        text = WORDS.spell(tokens).decode()
+        merits[text] = max(merits.get(text, (0, 0)), (chance, np.log(chance) / len(tokens)))
+    plain, penalised = (
+        hmm_as_model().generate("", constraint, max_tokens=4, beams=256, n=3, length_penalty=it).choices
+        for it in (0, 1)
+    )
+    assert [choice.text for choice in penalised] == sorted(merits, key=lambda text: -merits[text][1])[:3]
+    assert len(plain[0].token_ids) < len(penalised[0].token_ids)
+
+
 def test_the_geometric_mean_weighs_the_two_models():
     logits, constraint = tiny.random_logits(1, len(WORDS)), include("b")
     posterior = np.zeros(len(WORDS))

@@ -70,6 +70,12 @@ def test_a_run_is_reported_and_resumes(evaluate, tmp_path):
     assert "seed 0, not 1" in evaluate("--out", out, "--seed", 1)
 
 
+def test_words_are_counted_and_each_keyword_is_placed_by_its_first_match(evaluate):
+    rule = {"choice": ["dog dog dog - a dog cat"], "include": ["dog", "cat"]}
+    report = json.loads(evaluate("--json", requests=[{"constraints": rule}]))["all"]
+    assert report["words"] == 6 and [report[f"quarter_{at}"] for at in range(1, 5)] == [50, 0, 0, 50]
+
+
 def test_the_model_alone_is_held_to_nothing(evaluate):
     report = json.loads(evaluate("--json", "--unconstrained"))["all"]
     assert report["refused"] == 0 and report["satisfied"] == 0

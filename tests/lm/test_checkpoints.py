@@ -95,9 +95,9 @@ def test_another_architecture_stays_bfloat16_unless_full_precision_is_asked_for(
 def test_halving_for_a_gpu_keeps_bfloat16_and_the_rotary_frequencies(folder, dtype, kept):
     network = load_as_stored(saved(folder, "llama", dtype), CPU)[0]
     packing.halve(network)
-    assert {weights.dtype for weights in network.parameters()} == {kept}
+    assert {weights.dtype for weights in network.model.parameters()} == {kept}
     assert network.model.rotary_emb.inv_freq.equal(1 / 10_000 ** (torch.arange(0, 64, 2) / 64))
-    assert network(torch.tensor([TOKENS])).logits.dtype == kept
+    assert network(torch.tensor([TOKENS])).logits.dtype == network.lm_head.weight.dtype == dtype
 
 
 @pytest.mark.parametrize("kind", ["llama", "mistral"])

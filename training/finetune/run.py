@@ -26,6 +26,14 @@ from ..flags import Tuning, settings_of
 from ..record import record
 from .keyword_examples import teacher_examples
 
+# For a teacher's long sentences. Plain beams would cut them short, or repeat themselves.
+_TAUGHT = {
+    "decoding": "beam",
+    "beam": {"length_penalty": 0.9, "presence_penalty": 2.0},
+    "smc": {"temperature": 0.5, "top_k": 40},
+    "sample": {"temperature": 0.7, "top_k": 40},
+}
+
 
 class _Stage(NamedTuple):
     """Examples to train on, with a schedule of their own."""
@@ -77,7 +85,7 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     made = record(["finetune"], asdict(flags), data, cluster.device, metrics)
     changes = {"starts_with_bos": True, "template": flags.template, "made_by": [*parent.card.made_by, made]}
     changes["reranker"] = flags.reranker
-    changes["defaults"] = _defaults(parent.card, flags.keywords)
+    changes["defaults"] = _TAUGHT if flags.teacher else _defaults(parent.card, flags.keywords)
     with store.new_model(flags.name, pinned(parent.card).model_copy(update=changes)) as folder:
         save_trained(network, tokenizer, parent, folder)
     checkpoint.remove()
