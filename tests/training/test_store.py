@@ -49,7 +49,7 @@ def test_a_card_from_a_newer_release_is_refused_and_hides_no_other(run, home):
     assert status == 0 and "upgrade" in out and "gpt2-commongen" in out
 
 
-@pytest.mark.parametrize("name", ["gpt2", "gpt2-commongen", "gpt2-commongen-supervised"])
+@pytest.mark.parametrize("name", ["gpt2", "gpt2-keywords", "gpt2-commongen", "gpt2-commongen-supervised"])
 def test_shipped_models_record_how_they_were_made(name):
     steps = store.find(name).card.made_by
     if name.endswith("supervised"):
