@@ -74,3 +74,12 @@ def test_the_shipped_supervised_model_writes_a_sentence():
     [choice] = Generator.load("gpt2-commongen-supervised").generate("", rule, beams=4).choices
     assert check(choice.text, rule).satisfied and choice.finish_reason == "stop"
     assert choice.text[0].isupper() and choice.text.endswith(".") and len(choice.text.split()) < 14
+
+
+def test_the_shipped_keyword_model_needs_far_less_forcing_when_it_reads_the_keywords():
+    generator, rule = Generator.load("gpt2-keywords"), include("boat", "harbour", "repair")
+    told, untold = (
+        generator.generate("After the storm,", rule, beams=4, tell=tell).choices[0] for tell in (True, False)
+    )
+    assert check(told.text, rule, "After the storm,").satisfied and told.finish_reason == "stop"
+    assert told.text.endswith(".") and told.forcing < 8 < 15 < untold.forcing
