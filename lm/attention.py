@@ -82,7 +82,8 @@ def _attend_masked(
 ) -> torch.Tensor:
     """From [heads, N, head size] to [N, heads, head size]."""
     cache = layout.cache.layer(layer, key.transpose(0, 1))
-    cache[:, layout.written] = torch.stack([key, value], 2)
+    # A mask does not stop NaN, so one text's overflow would spoil all the others in the pass.
+    cache[:, layout.written] = torch.stack([key, value], 2).nan_to_num_()
     keys, values = cache[None, :, layout.read].unbind(3)
     # Heads that share keys go as more queries, since the fused kernels that take a mask know no such groups.
     queries = query.reshape(1, len(key), -1, query.shape[2])

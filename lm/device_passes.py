@@ -20,6 +20,7 @@ from .kv_cache import KVCache, Slots
 
 MOST_TOKENS = 256  # in a pass; a longer prompt is read in several
 _FEWEST_READ, _FEWEST_SLOTS = 256, 2_048  # in a pass and in the cache; each new size needs new graphs
+_IDLE_SLOTS = 16_384  # a larger cache is given back once no group is left in it
 
 
 class DevicePasses:
@@ -34,20 +35,37 @@ class DevicePasses:
     def run(self, network: Any, groups: list[Slots], tokens: list[int], wanted: list[int]) -> torch.Tensor:
         """The logits [wanted, V] after those of the groups' new `tokens`, which lie end to end."""
         with self._lock:
-            tables = [self._in_cache(group) for group in groups]
-            seen = [
-                row[: at + 1]
-                for group, table in zip(groups, tables, strict=True)
-                for row in table
-                for at in group.positions
-            ]
-            logits, places = list[torch.Tensor](), np.array(wanted)
-            for start in range(0, len(tokens), MOST_TOKENS):
-                span = slice(start, start + MOST_TOKENS)
-                self._replay(network, *self._inputs(tokens[span], seen[span]))
-                its = places[(places >= span.start) & (places < span.stop)] - start
-                logits.append(self._logits[upload(its, self._device)])
-            return torch.cat(logits)
+            if not self._places and self._cache.size > _IDLE_SLOTS:
+                self._shrink(0)
+            size = self._cache.size
+            try:
+                return self._run(network, groups, tokens, np.array(wanted))
+            except Exception:  # if memory ran out, smaller requests must not meet the same growth
+                self._shrink(size)
+                raise
+
+    def _run(self, network: Any, groups: list[Slots], tokens: list[int], wanted: np.ndarray) -> torch.Tensor:
+        tables, logits = zip(groups, map(self._in_cache, groups), strict=True), list[torch.Tensor]()
+        seen = [row[: at + 1] for group, table in tables for row in table for at in group.positions]
+        for start in range(0, len(tokens), MOST_TOKENS):
+            span = slice(start, start + MOST_TOKENS)
+            self._replay(network, *self._inputs(tokens[span], seen[span]))
+            its = wanted[(wanted >= span.start) & (wanted < span.stop)] - start
+            logits.append(self._logits[upload(its, self._device)])
+        return torch.cat(logits)
+
+    def _shrink(self, size: int) -> None:
+        """The slots from `size` on must hold nothing that is still needed."""
+        self._forget_graphs()
+        self._cache.size, layers = (size := max(size, _FEWEST_SLOTS)), self._cache.layers
+        for places in self._places.values():
+            places[places >= size] = -1
+        for index in [index for index, layer in layers.items() if layer.shape[1] > size]:
+            layers[index] = layers[index][:, :size].clone()
+
+    def _forget_graphs(self) -> None:
+        self._graphs.clear()
+        self._recorder.start_again()
 
     def _in_cache(self, group: Slots) -> np.ndarray:
         """Its table, as slots of the shared cache. Those of groups that are gone come back into use."""
@@ -58,8 +76,7 @@ class DevicePasses:
             used = np.concatenate([*self._places.values()])
             places[new] = self._cache.free_slots(used[used >= 0], len(new))
         if self._cache.size != size:  # so it will move
-            self._graphs.clear()
-            self._recorder.start_again()
+            self._forget_graphs()
         return places[group.table]
 
     def _inputs(self, tokens: list[int], seen: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

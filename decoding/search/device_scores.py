@@ -64,6 +64,8 @@ class DeviceScores:
             weights = weights * (weights.cumsum(0) - weights < top_p * weights.sum())
         cumulative = weights.cumsum(0)
         at = torch.searchsorted(cumulative, uniform * cumulative[-1:], right=True).clamp(max=len(order) - 1)
+        # Rounding may land on a token with no weight, and then the one before it is meant.
+        at = (torch.arange(len(order), device=at.device) * (weights > 0)).cummax(0).values[at]
         log_chance = self._scorer.readback.later((weights[at] / cumulative[-1:]).log())
         return self.picked(torch.zeros_like(at), order[at])()[0], log_chance().item()
 

@@ -8,7 +8,7 @@ from ...guidance.combining import log_sum
 from .base import AHEAD
 from .false_starts import false_starts
 from .hypothesis import Hypothesis
-from .logit_terms import PENALTY
+from .logit_terms import PENALTY, Term, no_bias
 from .speller import Speller
 from .token_sets import token_sets
 
@@ -32,20 +32,20 @@ class Formats:
         text = hypothesis.state.forced() if self.active else b""
         return self._speller.tokens(text[: 8 * AHEAD])[:AHEAD] if text else []
 
-    def steer(self, hypothesis: Hypothesis, bias: np.ndarray) -> None:
-        """Adds to `bias` [V]."""
+    def steer(self, hypothesis: Hypothesis, bias: np.ndarray) -> list[Term]:
+        """Adds to `bias` [V]. Its terms come last."""
         # A model that did not expect the forced text would spell it letter by letter, and misread it later.
         # The last token is left to it, since a longer one may span the end of the forced text.
         if len(forced := self.forced(hypothesis)) > 1:
             bias -= np.float32(_DICTATED)
-            bias[forced[0]] = 0
-            return
+            return [no_bias(forced[0])]
         bias[self._false_starts] -= np.float32(_FALSE_START)
         # Closing early ends a string at a word's end, and leaves later values some room.
         spare = self._max_tokens - len(hypothesis.taken) - 2 * hypothesis.state.tokens_needed()
         if self.in_json and spare < _RAMP and not hypothesis.spelled.endswith(b'"'):
             closers = token_sets(self._speller.vocabulary).value_closers
             bias[closers] += np.float32(_CLOSING * min(1 - spare / _RAMP, 1))
+        return []
 
     def end_loop(self, hypothesis: Hypothesis, logits: np.ndarray, bias: np.ndarray) -> None:
         """Where a string that repeats an item would close, makes `bias` [V] close its list too."""

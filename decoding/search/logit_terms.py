@@ -49,6 +49,15 @@ def bias_if_likely(values: np.ndarray) -> Term:
     return term
 
 
+def no_bias(token: int) -> Term:
+    """Spares `token` all that came before."""
+
+    def term(logits: Array, bias: Array) -> None:
+        bias[token : token + 1] = 0
+
+    return term
+
+
 def _penalise(bias: Array, mask: np.ndarray, where: Array) -> None:
     if not isinstance(where, np.bool_) or where:
         bias -= (beside(bias, mask) & where) * np.float32(PENALTY)

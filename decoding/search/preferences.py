@@ -119,7 +119,7 @@ class Preferences:
             if self._false_ends.active:
                 self._false_ends.penalise(hypothesis, bias[row])
             if self.formats.active:
-                self.formats.steer(hypothesis, bias[row])
+                terms[row] += self.formats.steer(hypothesis, bias[row])
             if hole and hole.quoted:
                 self.formats.end_loop(hypothesis, logits[row], bias[row])
         if bias is not None:

@@ -12,11 +12,13 @@ from foreword.decoding import Generator
 from foreword.decoding.engine.generation import Generation
 from foreword.decoding.model import Model
 from foreword.decoding.request import read_request
+from foreword.decoding.search.device_scores import DeviceScores
 from foreword.decoding.search.reranking import Reranker
 from foreword.errors import InternalError
 from foreword.hmm.dense import DenseHmm
 from foreword.lm import attention, cuda_graphs, device_passes
 from foreword.lm.architectures import ARCHITECTURES
+from foreword.lm.kv_cache import KVCache
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.lm.sequence_group import BatchedGroup, forward
 from networks import logits_after, random_network
@@ -42,6 +44,7 @@ SEARCHES = {
     "healing": {"beams": 2, "prompt": "The old "},
     "ban and length": {"beams": 3, "constraints": DOG | {"exclude": ["a"], "words": {"max": 5}}},
     "ending": {"beams": 2, "constraints": {"ends_with": "the boat.", "sentences": {"max": 1}}},
+    "start": {"beams": 2, "constraints": {"starts_with": "sailor finds the"}, "max_tokens": 20},
     "logprobs": {"decoding": "greedy", "logprobs": 2},
     "choice": {"constraints": {"choice": ["a red ball", "the boat"]}},
 }
@@ -203,3 +206,45 @@ def test_a_network_that_cannot_be_recorded_still_runs(recorded, caplog):
             BatchedGroup(network, prompt).logits[0], logits_after(plain, prompt), atol=2e-4
         )
     assert not recorded and caplog.text.count("without CUDA graphs") == 1
+
+
+def test_a_cache_that_could_not_grow_or_is_no_longer_needed_shrinks(monkeypatch):
+    monkeypatch.setattr(device_passes, "_FEWEST_SLOTS", 8)
+    monkeypatch.setattr(device_passes, "_IDLE_SLOTS", 100)
+    (plain, network), layer, long = on_device_path("llama"), KVCache.layer, list(range(3, 73))
+    cache = device_passes.passes_of(network)._cache
+
+    def short_of_memory(cache, index, like):
+        if index and cache.size > 100:
+            raise torch.OutOfMemoryError
+        return layer(cache, index, like)
+
+    (small := BatchedGroup(network, [5])).advance([0], [6])
+    with monkeypatch.context() as patch:
+        patch.setattr(KVCache, "layer", short_of_memory)
+        with pytest.raises(torch.OutOfMemoryError):
+            forward([large := BatchedGroup(network, long), small])
+        np.testing.assert_allclose(small.logits[0], logits_after(plain, [5, 6]), atol=2e-4)
+    np.testing.assert_allclose(large.logits[0], logits_after(plain, long), atol=2e-4)
+    assert cache.layers[0].shape[1] > 100
+    del small, large
+    gc.collect()
+    np.testing.assert_allclose(BatchedGroup(network, [7]).logits[0], logits_after(plain, [7]), atol=2e-4)
+    assert cache.layers[0].shape[1] == 8
+
+
+def test_one_texts_overflow_spares_the_others_in_its_pass():
+    plain, network = on_device_path("llama")
+    network.model.embed_tokens.weight[9] = torch.inf
+    forward(groups := [BatchedGroup(network, [5, 9]), BatchedGroup(network, [5, 6])])
+    assert not np.isfinite(groups[0].logits).any()
+    np.testing.assert_allclose(groups[1].logits[0], logits_after(plain, [5, 6]), atol=2e-4)
+
+
+def test_a_draw_at_the_very_end_takes_an_allowed_token(model_on):
+    fields = request_of({"constraints": {"regex": " (dog|map) .*"}, "seed": 0})
+    generation = Generation(model_on("cpu"), read_request(fields))
+    generation.compile()
+    scorer, start = generation._expander.scorer, generation._expander.start
+    drawn, log_chance = DeviceScores(scorer, [start], torch.zeros(1, 384)).draw([], 1 - 1e-12)
+    assert drawn.tokens[0] == np.flatnonzero(scorer.allowed(start))[-1] < 383 and log_chance > -np.inf

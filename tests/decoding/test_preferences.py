@@ -124,3 +124,15 @@ def test_under_a_vocabulary_an_unlisted_word_is_not_finished_as_another():
     generator = tiny.generator([" ra", "iny", "ther", " rather", " wet", "."], logits_of)
     fields = {"decoding": "greedy", "strength": 0.0, "finish": "anywhere", "max_tokens": 3}
     assert generator.generate("", {"vocabulary": ["rather", "wet"]}, **fields).choices[0].text == " wet"
+
+
+def test_a_dictated_token_is_spared_every_penalty(gpt2):
+    rule = {"starts_with": "Hello, my dear friend", "words": {"max": 9}}
+    generation = Generation(gpt2._model, read_request({"constraints": rule}))
+    generation.compile()
+    expander, [hello, comma] = generation._expander, gpt2._model.lm.tokenize("Hello,")
+    text = Hypothesis(expander.start.state.advance([hello]), spelled=b"Hello", last=hello)
+    logits = np.zeros((1, len(gpt2._model.lm.vocabulary)), np.float32)
+    logits[0, gpt2._model.lm.vocabulary.end_tokens] = 20  # the model wants to end
+    [bias] = expander.preferences.steer([text], logits).bias
+    assert bias[comma] == 0 and np.delete(bias, comma).max() < -20
