@@ -139,12 +139,14 @@ def settle(request: Request, defaults: Mapping[str, Any]) -> Request:
 
 def _imply(given: dict[str, Any], field: str, modes_of: Mapping[str, tuple[str, ...]]) -> None:
     """`field` picks a mode, and `modes_of` has the fields that only some modes read."""
+    chooser = None
     for name, modes in modes_of.items():
-        if name in given and len(modes) == 1:
-            given.setdefault(field, modes[0])
+        if name in given and len(modes) == 1 and field not in given:
+            given[field], chooser = modes[0], name
         if name in given and (chosen := given.get(field, modes[0])) not in modes:
             wanted = " or ".join(map(repr, modes))
-            raise InvalidRequest(f"applies only when {field} is {wanted}, and here it is {chosen!r}", name)
+            fault = f"applies only when {field} is {wanted}, and here it is {chosen!r}"
+            raise InvalidRequest(fault + (f", which {chooser} selects" if chooser else ""), name)
 
 
 def _consistent(request: Request) -> Request:

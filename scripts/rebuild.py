@@ -58,11 +58,13 @@ def rebuild(model: store.StoredModel, commongen: Path | None) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
+    parser.add_argument("model", nargs="?")
     parser.add_argument(
         "--commongen", type=Path, help="CommonGen's training split, for the models that need it."
     )
     flags = parser.parse_args(arguments)
+    if not flags.model:
+        sys.exit(f"add MODEL=NAME, which may be {', '.join(store.installed())}")
     try:
         rebuild(store.find_installed(flags.model), flags.commongen)
     except ForewordError as error:

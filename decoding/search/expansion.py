@@ -15,6 +15,8 @@ from .respelling import respelled
 
 _NUDGE = 0.5  # nats of forcing that a token may take unnoticed
 _SURPRISE = 9.0  # nats, past which a token reads as if it had been dropped in
+# `repetition_penalty` takes as much off a word's second use as off its tenth, so long beams still loop.
+_LONG, _BEAM_LOOPS = 64, 4.0  # `max_tokens` past which they are watched, and a factor on `loops`
 _LAZY_STEPS = 12  # by when most beams have died. A total that waits holds its row of logits.
 
 
@@ -29,6 +31,7 @@ class Expander:
         self.start = Hypothesis(state, finish="stop" if state.finished[0] else None)
         self._vocabulary, self._byte_dfa = state.compiled.vocabulary, state.compiled.byte_dfa
         self._stops = [stop.encode() for stop in request.stops]
+        self._may_loop = request.decoding == "beam" and self.endings.planned and request.max_tokens > _LONG
 
     def changed(self, **fields: object) -> "Expander":
         return Expander(
@@ -44,7 +47,10 @@ class Expander:
     def flaws(self, hypothesis: Hypothesis) -> float:
         """In nats, with an ending that is chopped and cannot step back."""
         final = hypothesis.finish and not hypothesis.fallback
-        return self.preferences.flaws(hypothesis) + (self.endings.abruptness(hypothesis) if final else 0)
+        flaws = self.preferences.flaws(hypothesis) + (
+            _BEAM_LOOPS * loops(hypothesis) if self._may_loop else 0
+        )
+        return flaws + (self.endings.abruptness(hypothesis) if final else 0)
 
     def cost(self, finished: Hypothesis) -> float:
         """How hard a text was pushed, with its flaws and loops. Passing up a keyword earns nothing back."""

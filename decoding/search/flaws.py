@@ -72,7 +72,7 @@ class Flaws:
 
 
 def loops(hypothesis: Hypothesis) -> float:
-    """In nats. Beam search has `repetition_penalty` for these."""
+    """In nats."""
     tokens = tuple(taken.token for taken in hypothesis.taken)
     runs = [tokens[at : at + _RUN] for at in range(len(tokens) - _RUN + 1)]
     return _REPEAT * (len(runs) - len(set(runs)))

@@ -131,3 +131,8 @@ def test_the_smallest_top_p_is_greedy():
     assert (
         generator.generate(top_p=5e-324).choices[0].text == generator.generate(temperature=0).choices[0].text
     )
+
+
+def test_a_conflict_names_the_field_that_chose_the_search():
+    with pytest.raises(InvalidRequest, match="here it is 'beam', which length_penalty selects"):
+        tiny.generator().generate("", None, length_penalty=1, seed=0)

@@ -79,7 +79,14 @@ def test_the_shipped_supervised_model_writes_a_sentence():
 def test_the_shipped_keyword_model_needs_far_less_forcing_when_it_reads_the_keywords():
     generator, rule = Generator.load("gpt2-keywords"), include("boat", "harbour", "repair")
     told, untold = (
-        generator.generate("After the storm,", rule, beams=4, tell=tell).choices[0] for tell in (True, False)
+        generator.generate("After the storm,", rule, tell=tell).choices[0] for tell in (True, False)
     )
     assert check(told.text, rule, "After the storm,").satisfied and told.finish_reason == "stop"
     assert told.text.endswith(".") and told.forcing < 8 < 15 < untold.forcing
+
+
+def test_long_beams_do_not_loop():
+    rule = {"include": ["cat"], "words": {"min": 50}}
+    tokens = Generator.load("gpt2-keywords").generate("", rule, beams=6).choices[0].token_ids
+    runs = [tuple(tokens[at : at + 6]) for at in range(len(tokens) - 5)]
+    assert len(set(runs)) == len(runs) > 45

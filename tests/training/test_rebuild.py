@@ -53,7 +53,12 @@ def test_the_commands_of_a_shipped_model_are_valid_and_need_only_what_is_there(h
 
 
 @pytest.mark.parametrize(
-    ("name", "says"), [("gpt2-commongen", "add COMMONGEN="), ("nobody", "no model is named")]
+    ("name", "says"),
+    [
+        ("gpt2-commongen", "add COMMONGEN="),
+        ("", "add MODEL=NAME.* gpt2-keywords"),
+        ("nobody", "no model is named"),
+    ],
 )
 def test_what_is_missing_is_named(home, name, says):
     with pytest.raises(SystemExit, match=says):
