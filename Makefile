@@ -52,7 +52,7 @@ load: install
 
 # Trains a shipped model again: make rebuild MODEL=gpt2. CommonGen's models also need COMMONGEN=its training split.
 rebuild: install
-	$(BIN)/python scripts/rebuild.py $(MODEL) $(if $(COMMONGEN),--commongen '$(COMMONGEN)')
+	$(BIN)/python -m foreword.app.rebuild $(MODEL) $(if $(COMMONGEN),--commongen '$(COMMONGEN)')
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-import rebuild
 import typer
+from foreword.app import rebuild
 from foreword.app.cli.commands import app
 from foreword.store import store
 from foreword.utils.files import sha256_of

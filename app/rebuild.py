@@ -1,4 +1,4 @@
-"""Trains a shipped model again, by the commands that its card records, and stores it as MODEL-rebuilt."""
+"""`make rebuild`: trains a model again by the commands that its card records, as MODEL-rebuilt."""
 
 import argparse
 import json
@@ -7,9 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from foreword.app.cli.commands import main as foreword
-from foreword.errors import ForewordError
-from foreword.store import store
+from ..errors import ForewordError
+from ..store import store
+from .cli.commands import main as foreword
+
+__all__: list[str] = []
 
 RESULTS = Path(__file__).parents[1] / "docs/results"
 _COMMONGEN_FILES = "train.jsonl", "all.jsonl"  # which `foreword data commongen` writes
