@@ -12,6 +12,7 @@ from .language_model import HuggingFaceModel, LoadedModel
 from .logits import checked
 from .memory import free_bytes
 from .sampling_rows import rows_of
+from .sequence_group import takes_cpu_kernels
 
 TOP = 128  # next-token probabilities kept at each position
 _FEATURES, _COMMON = 64, 8_192  # of a hidden state; the tokens whose embeddings choose them
@@ -116,7 +117,7 @@ class Sampler:
             return
 
         def collect(module: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
-            end_to_end = lm.shares_passes and self._axes.device.type == "cpu"
+            end_to_end = lm.shares_passes and takes_cpu_kernels(lm.network)
             hidden = inputs[0][0] if end_to_end else inputs[0][:, -1]
             collected.append(hidden.float() @ self._axes)
 

@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from . import attention
 from .language_model import HuggingFaceModel, LanguageModel
-from .sequence_group import cache_argument, forward
+from .sequence_group import cache_argument, forward, takes_cpu_kernels
 
 
 class GroupedRows:
@@ -63,10 +63,10 @@ class PaddedRows:
 
 @contextmanager
 def rows_of(lm: LanguageModel, prompts: Sequence[list[int]]) -> Iterator[GroupedRows | PaddedRows]:
-    if not isinstance(lm, HuggingFaceModel) or lm.network.device.type == "cpu":
+    if not isinstance(lm, HuggingFaceModel) or takes_cpu_kernels(lm.network):
         yield GroupedRows(lm, prompts)
     elif not lm.shares_passes:
-        yield PaddedRows(lm.network, prompts)
+        yield GroupedRows(lm, prompts) if lm.network.device.type == "cpu" else PaddedRows(lm.network, prompts)
     else:
         lm.network.set_attn_implementation("sdpa")
         try:

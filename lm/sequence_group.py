@@ -152,6 +152,11 @@ def cache_argument(network: PreTrainedModel) -> str:
     raise InvalidRequest(f"{kind} keeps no KV cache; choose a later architecture, such as a Llama", "model")
 
 
+def takes_cpu_kernels(network: PreTrainedModel) -> bool:
+    """Otherwise its shared passes are a device's."""
+    return network.device.type == "cpu" and network.dtype == torch.float32
+
+
 def forward(groups: Iterable[SequenceGroup]) -> None:
     """One pass of each network, over all the tokens that wait for it."""
     by_network: dict[object, list[SharingGroup]] = {}
@@ -171,7 +176,7 @@ def _forward(network: PreTrainedModel, groups: Sequence[BatchedGroup]) -> None:
         counts.append(len(group.ahead) + group.ahead.size)  # all its tokens, or a prompt's last
         lasts += range(len(tokens) - counts[-1], len(tokens))
     slots = [group.slots for group in groups]
-    if network.device.type == "cpu" and network.dtype == torch.float32:
+    if takes_cpu_kernels(network):
         logits = network(
             input_ids=torch.tensor([tokens]),
             position_ids=torch.tensor([positions]),
