@@ -85,6 +85,7 @@ class Tuning:
     tokens: int | None = None
     first: Path | None = None
     first_epochs: float | None = None
+    bfloat16: bool = False
 
     def settled(self) -> Self:
         if self.steps and self.epochs:
@@ -96,6 +97,8 @@ class Tuning:
                 raise InvalidRequest(f"applies only {'without' if self.data else 'with'} --data", name)
         if self.first_epochs and not self.first:
             raise InvalidRequest("applies only with --first", "first_epochs")
+        if self.bfloat16 and self.full:
+            raise InvalidRequest("applies only to an adapter, and not with --full", "bfloat16")
         if self.template is not None and not self.keywords:
             raise InvalidRequest("applies only with --keywords", "template")
         if self.reranker is not None:
@@ -207,7 +210,8 @@ def settings_of(flags: Flags) -> dict[str, object]:
     """For a checkpoint's name. The hash of the data stands for its columns or its teacher."""
     settings = {name: value for name, value in asdict(flags).items() if not name.endswith("column")}
     if isinstance(flags, Tuning):  # unused flags are left out, so that release f6c2fd5's runs resume
-        for name in ("teacher", "tokens", *(() if flags.first else ("first", "first_epochs"))):
+        unused = [name for name in ("first", "first_epochs", "bfloat16") if not settings[name]]
+        for name in ("teacher", "tokens", *unused):
             del settings[name]
     return settings
 

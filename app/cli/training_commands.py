@@ -100,6 +100,9 @@ def finetune(
     full: Full = False,
     rank: Rank = None,
     learning_rate: Annotated[float | None, rate_flag(help="Default: 8e-4, or 2e-5 with --full.")] = None,
+    bfloat16: Annotated[
+        bool, Option("--bfloat16", help="Train in mixed precision: quicker on hardware that has bfloat16.")
+    ] = False,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:

@@ -35,7 +35,8 @@ def test_a_model_is_made_again_with_its_weights_and_defaults(run, home, tiny_fol
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_the_commands_of_a_shipped_model_are_valid_and_need_only_what_is_there(home, name, tmp_path):
-    (tmp_path / "train.jsonl").touch()
+    for file in ("train.jsonl", "all.jsonl"):
+        (tmp_path / file).touch()
     models = {*SHIPPED, store.find(name).card.base} - {name}
     for stored, words in rebuild.commands_of(store.find(name), tmp_path).items():
         command = typer.main.get_command(app)

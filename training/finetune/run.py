@@ -23,6 +23,7 @@ from ..corpus import describe, fingerprint, read_corpus, read_keyworded
 from ..descent import LAST_STAGE, Schedule, descend
 from ..examples import Row, backward, batches, rows_of
 from ..flags import Tuning, settings_of
+from ..precision import mix_precision
 from ..record import record
 from .keyword_examples import teacher_examples
 
@@ -60,6 +61,8 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     settings = [settings_of(flags), data, weights_digest(network), parent.card.made_by]
     torch.manual_seed(flags.seed)
     network = trainable(network, parent, flags.rank)
+    if flags.bfloat16:
+        mix_precision(network)
 
     def train(
         rows: list[Row], epochs: float | None, minutes: float | None, checkpoint: Checkpoint, stage: str
