@@ -21,7 +21,7 @@ MAX_ROWS, MAX_STOPS, MAX_TOP_LOGPROBS = 256, 16, 20
 MAX_TOKENS = 1_000_000  # below `tables.FAR`, the distance of a state that cannot accept
 MAX_BIAS, REASONING_TOKENS = 100, 1024
 _VARIABLES = 100_000  # characters of `chat_template_kwargs`, since megabytes would take seconds to tokenise
-BEAM_FIELDS = ("beams", "length_penalty")
+BEAM_FIELDS = ("beams", "length_penalty", "mbr")
 _DRAWING = ("temperature", "top_p", "top_k", "seed")
 _MODE_OF = {
     **dict.fromkeys(BEAM_FIELDS, ("beam",)),
@@ -41,6 +41,7 @@ class Decoding(Fields):
     decoding: Mode = "sample"
     beams: int = Field(16, ge=1, le=MAX_ROWS)
     length_penalty: float = Field(0.0, ge=0, le=10)
+    mbr: bool = False
     particles: int | None = Field(None, ge=1, le=MAX_ROWS)
     n: int = Field(1, ge=1, le=MAX_ROWS)
     temperature: float = Field(1.0, ge=0, le=100)
@@ -168,7 +169,7 @@ def in_effect(request: Request) -> dict[str, Any]:
     }
     # Left out at these values, so that a run stored before the fields existed has the same settings.
     older = {"tell": None, "finish": "anywhere", "suffix": "", "logit_bias": None}
-    older |= {"presence_penalty": 0, "frequency_penalty": 0, "length_penalty": 0}
+    older |= {"presence_penalty": 0, "frequency_penalty": 0, "length_penalty": 0, "mbr": False}
     older |= {"chat_template_kwargs": None, "max_reasoning_tokens": REASONING_TOKENS}
     unread |= {name for name, old in older.items() if getattr(request, name) == old}
     return request.model_dump(exclude=unread | {"model", "constraints", "n", "explain", "stream", "logprobs"})

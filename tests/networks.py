@@ -16,3 +16,9 @@ def random_network(kind, **more):
 
 def logits_after(network, tokens):
     return network(torch.tensor([tokens], device=network.device)).logits[0, -1].cpu().numpy()
+
+
+def log_probability(network, prompt, tokens):
+    with torch.no_grad():
+        logits = network(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1]
+    return logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()

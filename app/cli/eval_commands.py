@@ -47,7 +47,8 @@ def commongen(
         Option(metavar="MODEL", help="Pick among finished beams by this model; none for no model."),
     ] = None,
     preset: Annotated[
-        Literal["gelato"] | None, Option(help="The paper's settings; flags outrank them.")
+        Literal["gelato", "best"] | None,
+        Option(help="The paper's settings, or those of Foreword's published scores; flags outrank them."),
     ] = None,
     prompt: Annotated[str | None, flags.flag("Comes before each sentence; {keywords} is filled in.")] = None,
     max_tokens: flags.MaxTokens = None,
@@ -55,6 +56,7 @@ def commongen(
     decoding: flags.Decoding = None,
     beams: flags.Beams = None,
     length_penalty: flags.LengthPenalty = None,
+    mbr: flags.Mbr = None,
     particles: flags.Particles = None,
     temperature: flags.Temperature = None,
     top_p: flags.TopP = None,

@@ -31,6 +31,7 @@ def generate(
     decoding: decoding_flags.Decoding = None,
     beams: decoding_flags.Beams = None,
     length_penalty: decoding_flags.LengthPenalty = None,
+    mbr: decoding_flags.Mbr = None,
     particles: decoding_flags.Particles = None,
     n: Annotated[int | None, decoding_flags.flag("How many texts to write.", "--n", "-n")] = None,
     temperature: decoding_flags.Temperature = None,

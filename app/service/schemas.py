@@ -26,6 +26,7 @@ _MEANINGS = {
     "decoding": "Left out, it follows from the other fields, then from the model.",
     "beams": "For beam search only.",
     "length_penalty": "For beam search only. 0 seeks the likeliest text, and 1 the likeliest tokens.",
+    "mbr": "For beam search only. Picks the finished beam that is most like the others.",
     "temperature": "For sample and smc only. 0 is greedy.",
     "particles": "For smc only: the texts that it weighs for each one returned.",
     "tell": "Whether the model reads the constraints in words. Default: where it can.",

@@ -29,6 +29,7 @@ from ..search.beam import BeamSearch
 from ..search.expansion import Expander
 from ..search.hypothesis import Hypothesis
 from ..search.logprobs import Logprobs
+from ..search.mbr import CANDIDATES, by_least_risk
 from ..search.options import Options, OptionSearch
 from ..search.penalties import Penalties
 from ..search.preferences import Preferences
@@ -130,6 +131,7 @@ class Generation:
                 else:
                     self._refuse_overlong(options)
         wanted = self.rows if self.model.reranker else request.n
+        wanted = max(wanted, min(self.rows, CANDIDATES)) if request.mbr else wanted
         self._speller = speller
         self._attempts = Attempts(self._expander, self._plan, wanted, speller, options)
 
@@ -194,6 +196,9 @@ class Generation:
             self._search = Reranking(reranker, results, self._asked, self.request.chat, keywords)
             self.sequences = reranker.lm.begin(self._search.prompt)
             return
+        if self.request.mbr and isinstance(search, BeamSearch | Reranking) and results:
+            logs = search.totals if isinstance(search, Reranking) else [beam.score for beam in results]
+            results = by_least_risk(results, logs)[: self.request.n]
         self._attempts.keep(results)
         if self._attempts.left:
             self.rows, self.searching = self._attempts.left[0].rows, False

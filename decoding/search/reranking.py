@@ -34,9 +34,11 @@ class Reranking(Scoring):
             sequences = [tokens[: lm.context - len(prompt)] for tokens in sequences]
         super().__init__(sequences, len(sequences))
         self.prompt, self.results = prompt, beams
+        self.totals = list[float]()  # the log-probability of each result, once all are read
 
     def choose(self, scores: None) -> Step | None:
         if not (step := super().choose(scores)):
             order = sorted(range(len(self.results)), key=lambda index: -sum(self.logs[index]))
             self.results = [self.results[index] for index in order]
+            self.totals = [sum(self.logs[index]) for index in order]
         return step

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 import pytest
-import torch
 from foreword.constraints import check, exclude, include
 from foreword.decoding import Generator
 from foreword.decoding.search.reranking import Reranker
@@ -12,18 +11,13 @@ from foreword.errors import NotFound
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.lm.template import Template
 from foreword.store import store
+from networks import log_probability
 from transformers import AutoModelForCausalLM
 
 
 @pytest.fixture(scope="module")
 def model(tiny_folder):
     return Generator.load(tiny_folder)._model
-
-
-def log_probability(network, prompt, tokens):
-    with torch.no_grad():
-        logits = network(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1]
-    return logits.log_softmax(-1)[range(len(tokens)), tokens].sum().item()
 
 
 def test_the_language_model_alone_reads_the_template(model, tiny_folder):

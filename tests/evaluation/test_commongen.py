@@ -115,6 +115,21 @@ def test_settings_and_hashes_are_recorded(evaluate, run, tiny_folder):
     assert (settings["decoding"], settings["combine"]) == ("sample", "geometric") and "beams" not in settings
 
 
+def test_the_best_preset_is_the_models_defaults_with_more_beams_and_mbr(evaluate, run, home, tiny_folder):
+    assert run("distill", "-m", tiny_folder, "--name", "own", "--states", 8, "--tokens", 1)[0] == 0
+    card = home / "models/own" / store.CARD
+    defaults = {"strength": 1.05, "beam": {"beams": 2, "repetition_penalty": 1.1}}
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"defaults": defaults}))
+
+    def settings(*flags):
+        report = evaluate("--preset", "best", "--limit", 1, "--max-tokens", 8, *flags, model=("-m", "own"))
+        return [report["settings"].get(it) for it in ("beams", "mbr", "strength", "repetition_penalty")]
+
+    assert settings() == [128, True, 1.05, 1.1]
+    assert settings("--rerank", "own") == [32, True, 1.05, 1.1]
+    assert settings("--beams", 3, "--no-mbr") == [3, None, 1.05, 1.1]
+
+
 @pytest.mark.parametrize(
     ("flags", "says"),
     [
