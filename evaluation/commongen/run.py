@@ -116,8 +116,8 @@ def _stored(system: System) -> store.StoredModel:
             "combine": combine,
             "weight": 0.3,
         }
-    if system.preset == "best":  # finishing and reranking every beam takes about four times as long
-        beam = {"beams": 32 if changes.get("reranker", stored.card.reranker) else 128, "mbr": True}
+    if system.preset == "best":  # with a reranker every beam is finished, which is far slower
+        beam = {"beams": 16 if changes.get("reranker", stored.card.reranker) else 64, "mbr": True}
         own = stored.card.defaults
         changes["defaults"] = own | {"decoding": "beam", "beam": own.get("beam", {}) | beam}
     return replace(stored, card=stored.card.model_copy(update=changes))

@@ -125,8 +125,8 @@ def test_the_best_preset_is_the_models_defaults_with_more_beams_and_mbr(evaluate
         report = evaluate("--preset", "best", "--limit", 1, "--max-tokens", 8, *flags, model=("-m", "own"))
         return [report["settings"].get(it) for it in ("beams", "mbr", "strength", "repetition_penalty")]
 
-    assert settings() == [128, True, 1.05, 1.1]
-    assert settings("--rerank", "own") == [32, True, 1.05, 1.1]
+    assert settings() == [64, True, 1.05, 1.1]
+    assert settings("--rerank", "own") == [16, True, 1.05, 1.1]
     assert settings("--beams", 3, "--no-mbr") == [3, None, 1.05, 1.1]
 
 
