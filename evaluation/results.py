@@ -11,6 +11,7 @@ from ..lm.pretrained import pinned
 from ..store import store
 from ..utils.files import read_text, replacing, sha256_of
 from ..utils.records import Record, records_in
+from ..utils.settings import Settings
 
 FORMAT = 1
 _MODELS = ("model", "hmm", "reranker", "exclude", "data")  # settings too long to quote
@@ -91,6 +92,7 @@ def identity(stored: store.StoredModel) -> dict[str, object]:
         "name": stored.name,
         **card.model_dump(include={"base", "revision", "template"}),
         "sha256": {f"{file.parent.name}/{file.name}": sha256_of(file) for file in files},
+        **({"precision": "int8"} if Settings().precision == "int8" else {}),  # the others barely alter a text
     }
 
 

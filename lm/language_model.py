@@ -12,8 +12,8 @@ from ..constraints.tokens.spelling import vocabulary_of
 from ..constraints.tokens.vocabulary import Vocabulary
 from ..errors import InvalidRequest
 from ..store.card import StoredModel
-from ..utils.settings import Settings
-from . import attention
+from ..utils.settings import Precision, Settings
+from . import attention, int8
 from .architectures import has_plain_attention
 from .chat import Message, Prompt, Variables, has_thinking, templated, transcript
 from .kv_cache import GROWTH
@@ -100,6 +100,7 @@ class HuggingFaceModel(LoadedModel):
         tokenizer: PreTrainedTokenizerBase,
         starts_with_bos: bool = False,
         borrowed: bool = False,
+        precision: Precision | None = None,
     ) -> None:
         self.network, self.tokenizer, self._starts_with_bos = network, tokenizer, starts_with_bos
         self.vocabulary = vocabulary_of(network, tokenizer)
@@ -109,10 +110,14 @@ class HuggingFaceModel(LoadedModel):
         self.digest, self.size = weights_digest(network), int(network.num_parameters())
         self.generation_config = cast(Any, network.generation_config).to_diff_dict()
         self.shares_passes = not borrowed and has_plain_attention(network.config)
+        precision = precision or Settings().precision
+        packs = self.shares_passes and precision != "full" and not getattr(network, "is_quantized", False)
+        if in_int8 := precision == "int8" and not borrowed and int8.suits(network.device, packs):
+            self.digest += "-int8"
         if self.shares_passes:
             network.set_attn_implementation(attention.NAME)
-            if Settings().precision == "half" and not getattr(network, "is_quantized", False):
-                pack(network)
+            if packs:
+                pack(network, in_int8)
         elif not borrowed:
             cache_argument(network)  # so that a network with none is refused as it loads
             widen_products(network)
@@ -129,9 +134,12 @@ class HuggingFaceModel(LoadedModel):
         return self.network.get_output_embeddings()
 
     @staticmethod
-    def load(stored: StoredModel, device: torch.device) -> "HuggingFaceModel":
-        load = load_pretrained if Settings().precision == "full" else load_as_stored
-        return HuggingFaceModel(*load(stored, device), stored.card.starts_with_bos)
+    def load(
+        stored: StoredModel, device: torch.device, precision: Precision | None = None
+    ) -> "HuggingFaceModel":
+        precision = precision or Settings().precision
+        load = load_pretrained if precision == "full" else load_as_stored
+        return HuggingFaceModel(*load(stored, device), stored.card.starts_with_bos, precision=precision)
 
     def begin(self, tokens: Sequence[int]) -> SequenceGroup:
         return (BatchedGroup if self.shares_passes else PlainGroup)(self.network, tokens)

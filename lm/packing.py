@@ -11,6 +11,7 @@ from transformers.pytorch_utils import Conv1D
 
 from ..cpu import linear
 from ..cpu.threads import team
+from .int8 import Int8Linear, Int8Output, weight_of
 from .pretrained import fuse_activations
 
 log = logging.getLogger("foreword")
@@ -90,14 +91,16 @@ class _Gelu(nn.Module):
         return torch.from_numpy(result)
 
 
-def pack(network: Any) -> None:
+def pack(network: Any, in_int8: bool = False) -> None:
     """In place, and for inference alone: afterwards a layer's `weight` is a copy, slow to make."""
     fuse_activations(network)
     if network.device.type == "cuda":
         halve(network)
     elif network.device.type == "cpu":
-        if packed := _packed_kind():
-            _pack_layers(network, packed)
+        if in_int8:
+            _pack_layers(network, Int8Linear, Int8Output)
+        elif packed := _packed_kind():
+            _pack_layers(network, packed, packed)
         # Weights are mapped from their file, and all of it stays in memory while any of them does.
         for tensor in [*network.parameters(), *network.buffers()]:
             tensor.data = tensor.data.to(torch.float32 if tensor.is_floating_point() else None, copy=True)
@@ -125,14 +128,14 @@ def widen_products(network: Any) -> None:
                 layer.__class__ = _WideningLinear
 
 
-def _pack_layers(network: Any, packed: type[nn.Module]) -> None:
-    inputs = network.get_input_embeddings()
-    tied = inputs.weight is network.get_output_embeddings().weight
+def _pack_layers(network: Any, packed: type[nn.Module], packed_output: type[nn.Module]) -> None:
+    inputs, output_layer = network.get_input_embeddings(), network.get_output_embeddings()
+    tied = inputs.weight is output_layer.weight
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
         for name, layer in parent.named_children():
             if type(layer) in (nn.Linear, Conv1D) and _suits(layer.weight):
-                weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-                setattr(parent, name, packed(weight, layer.bias))
+                kind = packed_output if layer is output_layer else packed
+                setattr(parent, name, kind(weight_of(layer), layer.bias))
             elif isinstance(layer, nn.GELU) and layer.approximate == "tanh":
                 setattr(parent, name, _Gelu())
     if type(inputs) is nn.Embedding and isinstance(outputs := network.get_output_embeddings(), PackedLinear):

@@ -43,6 +43,7 @@ class Distilling:
     seed: int = 0
     column: str | None = None
     prompts_column: str | None = None
+    int8: bool = False
 
     def settled(self) -> Self:
         size, most = self.group_size or (GROUP_SIZE if self.states >= GROUP_SIZE else 1), MAX_SPARSE
@@ -86,6 +87,7 @@ class Tuning:
     first: Path | None = None
     first_epochs: float | None = None
     bfloat16: bool = False
+    int8: bool = False
 
     def settled(self) -> Self:
         if self.steps and self.epochs:
@@ -97,8 +99,11 @@ class Tuning:
                 raise InvalidRequest(f"applies only {'without' if self.data else 'with'} --data", name)
         if self.first_epochs and not self.first:
             raise InvalidRequest("applies only with --first", "first_epochs")
-        if self.bfloat16 and self.full:
-            raise InvalidRequest("applies only to an adapter, and not with --full", "bfloat16")
+        for name in ("bfloat16", "int8"):
+            if getattr(self, name) and self.full:
+                raise InvalidRequest("applies only to an adapter, and not with --full", name)
+        if self.bfloat16 and self.int8:
+            raise InvalidRequest("give either this or --bfloat16", "int8")
         if self.template is not None and not self.keywords:
             raise InvalidRequest("applies only with --keywords", "template")
         if self.reranker is not None:
@@ -209,11 +214,10 @@ Flags = Distilling | Tuning | Detoxifying | Augmenting
 def settings_of(flags: Flags) -> dict[str, object]:
     """For a checkpoint's name. The hash of the data stands for its columns or its teacher."""
     settings = {name: value for name, value in asdict(flags).items() if not name.endswith("column")}
-    if isinstance(flags, Tuning):  # unused flags are left out, so that release f6c2fd5's runs resume
-        unused = [name for name in ("first", "first_epochs", "bfloat16") if not settings[name]]
-        for name in ("teacher", "tokens", *unused):
-            del settings[name]
-    return settings
+    if isinstance(flags, Tuning):
+        del settings["teacher"], settings["tokens"]
+    newer = ("first", "first_epochs", "bfloat16", "int8")  # left out if unused, so that f6c2fd5's runs resume
+    return {name: value for name, value in settings.items() if value or name not in newer}
 
 
 def ban_of(words: list[str]) -> Constraint:

@@ -1,10 +1,11 @@
-"""Mixed precision for an adapter: matrix products in bfloat16, and the adapter and the loss in float32."""
+"""Mixed precision for an adapter: products in bfloat16 or int8, and the adapter and the loss in float32."""
 
 from typing import Any
 
 import torch
 from transformers.pytorch_utils import Conv1D
 
+from ..lm.int8 import Int8Linear, weight_of
 from .adapting import Trainable
 
 
@@ -18,6 +19,16 @@ def mix_precision(network: Trainable) -> None:
     if model.device.type == "cpu":  # where the fused attention's gradient is slow in bfloat16
         model.set_attn_implementation("eager")
     model.forward = torch.autocast(model.device.type, torch.bfloat16)(model.forward)
+
+
+def round_frozen_layers(network: Trainable) -> None:
+    """To int8, but for the output layer: its gradient is nearly all in a few tokens of each row."""
+    output_layer = network.get_output_embeddings()
+    for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
+        for name, layer in parent.named_children():
+            linear = isinstance(layer, torch.nn.Linear | Conv1D) and layer is not output_layer
+            if linear and not layer.weight.requires_grad and min(layer.weight.shape) > 1:
+                setattr(parent, name, Int8Linear(weight_of(layer), layer.bias, gradients=True))
 
 
 class _CentredOutput(torch.nn.Module):

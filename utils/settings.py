@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 __all__: list[str] = []
+Precision = Literal["half", "full", "int8"]
 
 
 class Settings(BaseSettings):
@@ -18,7 +19,7 @@ class Settings(BaseSettings):
     checkpoint_seconds: float = 30.0  # between two of a training run's checkpoints, at least
     cuda_graphs: bool = True
     device: str = "auto"
-    precision: Literal["half", "full"] = "half"  # of the language model's weights
+    precision: Precision = "half"  # of the language model's weights
 
 
 def home() -> Path:

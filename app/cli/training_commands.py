@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 Model = Annotated[str, model_flag(help="The model to start from: a name, a folder or a Hugging Face id.")]
 Minutes = Annotated[float | None, minutes_flag(help="Stop training after so long.")]
 Full = Annotated[bool, Option("--full", help="Train every weight, and no adapter.")]
+Int8 = Annotated[bool, Option("--int8", help="Multiply in 8-bit integers: quicker on a CPU that has VNNI.")]
 Rank = Annotated[int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")]
 
 
@@ -53,6 +54,7 @@ def distill(
         bool, Option("--random-start", help="Skip latent variable distillation.")
     ] = False,
     passes: Annotated[int, Option(min=1, help="Of EM, at most.")] = 50,
+    int8: Int8 = False,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
@@ -103,6 +105,7 @@ def finetune(
     bfloat16: Annotated[
         bool, Option("--bfloat16", help="Train in mixed precision: quicker on hardware that has bfloat16.")
     ] = False,
+    int8: Int8 = False,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:

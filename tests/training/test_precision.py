@@ -1,17 +1,24 @@
-"""`finetune --bfloat16`."""
+"""`finetune --bfloat16`, and `--int8` in `finetune` and `distill`."""
 
 import pytest
 import torch
+from foreword.cpu import int8
 from foreword.lm.pretrained import load_pretrained
 from foreword.store import store
 from foreword.training.adapting import trainable
 from foreword.training.examples import rows_of, summed_loss
-from foreword.training.precision import mix_precision
+from foreword.training.precision import mix_precision, round_frozen_layers
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
 
 
-def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(home):
+@pytest.fixture(autouse=True)
+def any_cpu(monkeypatch):
+    monkeypatch.setattr(int8, "is_quick", lambda: True)
+
+
+@pytest.mark.parametrize(("narrow", "error"), [(mix_precision, 0.05), (round_frozen_layers, 0.08)])
+def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(home, narrow, error):
     parent = store.find("gpt2")
     network, tokenizer = load_pretrained(parent, torch.device("cpu"))
     rows = rows_of(["A dog has a ball.", "It rains."], ["", " rain\n"], network, tokenizer)
@@ -24,20 +31,34 @@ def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(h
         return loss, torch.cat([it.flatten() for it in torch.autograd.grad(loss, weights)])
 
     exact_loss, exact = measured()
-    mix_precision(network)
+    narrow(network)
     loss, gradient = measured()
     assert loss.dtype == gradient.dtype == torch.float32 and not torch.equal(gradient, exact)
     assert loss.item() == pytest.approx(exact_loss.item(), rel=0.005)
-    assert (gradient - exact).norm() < 0.05 * exact.norm()
+    assert (gradient - exact).norm() < error * exact.norm()
 
 
-def test_the_stored_adapter_is_like_that_of_float32(run, home, tiny_folder, tmp_path):
+@pytest.mark.parametrize(("flag", "error"), [("--bfloat16", 0.01), ("--int8", 0.03)])
+def test_the_stored_adapter_is_like_that_of_float32(run, home, tiny_folder, tmp_path, flag, error):
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(SENTENCES))
     flags = ["finetune", "-m", tiny_folder, "--data", corpus, "--steps", 20, "--learning-rate", 0.01]
-    assert run(*flags, "--name", "exact")[0] == run(*flags, "--name", "mixed", "--bfloat16")[0] == 0
+    assert run(*flags, "--name", "exact")[0] == run(*flags, "--name", "mixed", flag)[0] == 0
     models = store.find("exact"), store.find("mixed")
     exact, mixed = (load_file(it.part(store.ADAPTER) / "adapter_model.safetensors") for it in models)
     assert {name: it.dtype for name, it in mixed.items()} == {name: it.dtype for name, it in exact.items()}
     exact, mixed = (it.card.made_by[0] for it in models)
-    assert "--bfloat16" in mixed["command"] and "--bfloat16" not in exact["command"]
-    assert mixed["metrics"]["final_loss"] == pytest.approx(exact["metrics"]["final_loss"], abs=0.01)
+    assert flag in mixed["command"] and flag not in exact["command"]
+    assert mixed["metrics"]["final_loss"] == pytest.approx(exact["metrics"]["final_loss"], abs=error)
+
+
+@pytest.mark.parametrize(("flag", "says"), [("--full", "only to an adapter"), ("--bfloat16", "either this")])
+def test_int8_is_refused_beside_what_it_cannot_go_with(run, home, tiny_folder, flag, says):
+    status, _, error = run("finetune", "-m", tiny_folder, "--name", "new", "--keywords", "--int8", flag)
+    assert status and says in error
+
+
+def test_samples_in_int8_are_kept_apart_from_the_others(run, home, tiny_folder):
+    flags = ["distill", "-m", tiny_folder, "--states", 8, "--tokens", 1, "--passes", 1]
+    assert run(*flags, "--name", "exact")[0] == run(*flags, "--name", "rounded", "--int8")[0] == 0
+    assert sorted("int8" in folder.name for folder in (home / "samples").iterdir()) == [False, True]
+    assert "--int8" in store.find("rounded").card.made_by[0]["command"]

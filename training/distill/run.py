@@ -17,7 +17,7 @@ from ...hmm.fit.latent import dense_start, sparse_start
 from ...hmm.fit.recipe import Recipe
 from ...hmm.fit.samples import Samples
 from ...hmm.io.file import hmm_of, tensors_of
-from ...lm.backends import load_language_model
+from ...lm.backends import is_gguf, load_language_model
 from ...lm.sampler import TOP, Sampler
 from ...store import store
 from ...utils.columns import Column
@@ -46,12 +46,14 @@ class _Run:
     def __init__(self, flags: Distilling, cluster: Cluster, progress: Progress) -> None:
         self.flags, self.cluster, self.progress, began = flags, cluster, progress, time.monotonic()
         self.recipe, self.parent = Recipe(passes=flags.passes), store.find(flags.model)
+        if flags.int8 and is_gguf(self.parent):
+            raise InvalidRequest("a GGUF file runs in its own quantisation", "int8")
         self.corpus = read_corpus(flags.corpus, column=Column(flags.column)) if flags.corpus else []
         self.data: dict[str, object] = {"corpus": describe(flags.corpus, self.corpus)} if flags.corpus else {}
         lines = read_prompts(flags.prompts, flags.prompts_column) if flags.prompts else [""]
         if flags.prompts:
             self.data["prompts"] = describe(flags.prompts, lines)
-        self.lm = lm = load_language_model(self.parent, cluster.device)
+        self.lm = lm = load_language_model(self.parent, cluster.device, "int8" if flags.int8 else None)
         if flags.group_size and flags.states > flags.group_size * len(lm.vocabulary):
             most = flags.group_size * len(lm.vocabulary)
             raise InvalidRequest(f"can be at most {most} for this vocabulary", "states")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 
+from ...lm import int8
 from ...lm.pretrained import load_pretrained, pinned, weights_digest
 from ...lm.template import fill
 from ...store import store
@@ -23,7 +24,7 @@ from ..corpus import describe, fingerprint, read_corpus, read_keyworded
 from ..descent import LAST_STAGE, Schedule, descend
 from ..examples import Row, backward, batches, rows_of
 from ..flags import Tuning, settings_of
-from ..precision import mix_precision
+from ..precision import mix_precision, round_frozen_layers
 from ..record import record
 from .keyword_examples import teacher_examples
 
@@ -63,6 +64,8 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
     network = trainable(network, parent, flags.rank)
     if flags.bfloat16:
         mix_precision(network)
+    elif flags.int8 and int8.suits(cluster.device):
+        round_frozen_layers(network)
 
     def train(
         rows: list[Row], epochs: float | None, minutes: float | None, checkpoint: Checkpoint, stage: str
