@@ -13,14 +13,15 @@ from .logits import checked
 from .memory import free_bytes
 from .sampling_rows import rows_of
 from .sequence_group import takes_cpu_kernels
+from .soft_targets import soft_targets
 
-TOP = 128  # next-token probabilities kept at each position
+TOP = 128  # soft targets kept at each position
 _FEATURES, _COMMON = 64, 8_192  # of a hidden state; the tokens whose embeddings choose them
 _MOST_ROWS, _BYTES_A_LOGIT = 4_096, 32  # logits and their float32 copies take up to half of the latter
 
 
 class Sampler:
-    """It records the `top` likeliest tokens at each position. A `top_k` of 0 draws from all."""
+    """It records `top` soft targets at each position. A `top_k` of 0 draws from all."""
 
     def __init__(self, lm: LoadedModel, top: int = TOP, temperature: float = 1, top_k: int = 0) -> None:
         self.lm, self.temperature = lm, temperature
@@ -69,18 +70,18 @@ class Sampler:
             for step in range(length):
                 logits, there = rows.logits, torch.stack([running, parents]).to(device)
                 probs = self._probabilities(logits)
-                likeliest = probs.topk(self.top)
+                probs = probs if step else probs[there[1]]
                 hidden = torch.cat(features or [logits[:, :_COMMON].nan_to_num(neginf=0) @ self._axes])
-                new = likeliest.indices, likeliest.values, hidden
-                for record, values in zip(records, new, strict=True):
-                    record[there[0], step] = values[there[1]].to(record.dtype)
                 features.clear()
 
                 shares = torch.bincount(running * len(rngs) // count).tolist()
                 uniform = torch.cat(
                     [torch.rand(n, generator=it) for n, it in zip(shares, rngs, strict=False)]
-                )
-                picked = _pick(probs if step else probs[there[1]], uniform.to(device))
+                ).to(device)
+                picked = _pick(probs, uniform)
+                new = *soft_targets(probs, picked, uniform, self.top), hidden[there[1]]
+                for record, values in zip(records, new, strict=True):
+                    record[there[0], step] = values.to(record.dtype)
                 drawn, peaks = torch.stack([picked.float(), logits.amax(1).float()[there[1]]]).cpu()
                 checked(peaks[:, None].numpy())
                 tokens[running, step] = drawn = drawn.long()

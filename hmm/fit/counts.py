@@ -1,7 +1,7 @@
 """The E step: expected counts of a sparse HMM's transitions and emissions, in torch, on any device.
 
 Every token that the language model might have written at a position is counted there, as if it ended the
-text. The likeliest weigh their probability, and the drawn token stands for the tail when it is not among
+text. The soft targets have their weights, and the drawn token stands for the tail when it is not among
 them. What followed the drawn token then corrects which states it is shared between:
 
     c_t(k, j) = A[k, j] · B[j, x_t] · (β_t(j) − 1) / p(x_t | x_<t)
@@ -29,7 +29,7 @@ _CPU_CHUNK, _DEVICE_CHUNK = 1 << 19, 1 << 26
 class Counts(NamedTuple):
     """Row H of the transitions is the start of a text."""
 
-    moves: Tensor  # [2, H + K, H]: into the likeliest tokens, and into the others, which are far noisier
+    moves: Tensor  # [2, H + K, H]: into the soft targets, and into the others, which are far noisier
     emitted: Tensor  # [V, K]
 
     @staticmethod

@@ -12,8 +12,8 @@ class Samples:
 
     tokens: np.ndarray  # [N] int32
     lengths: np.ndarray  # [S] int32
-    top_tokens: np.ndarray  # [N, T] int32: the likeliest tokens in this one's place
-    top_probs: np.ndarray  # [N, T] float16
+    top_tokens: np.ndarray  # [N, T] int32: soft targets, which are tokens that might stand in this place
+    top_probs: np.ndarray  # [N, T] float16: their weights. The drawn token, if absent, stands for the rest.
     hidden: np.ndarray  # [N, F] float16: features of the hidden state that predicted it
 
     @staticmethod

@@ -74,7 +74,7 @@ def test_samples_hold_the_models_own_probabilities_and_states(kind, more, tiny_f
     lm = HuggingFaceModel(copy.deepcopy(plain), AutoTokenizer.from_pretrained(tiny_folder))
     assert isinstance(lm.begin([1]), BatchedGroup if kind == "llama" else PlainGroup)
     lm.vocabulary.end_tokens = list(range(70))  # so that texts, and whole runs, end early
-    sampler = Sampler(lm, top=4)
+    sampler = Sampler(lm, top=16)
     samples, at = sampler.draw(prompts, 3, 12, seed=0), 0
     assert len(set(samples.lengths)) > 2
     for row, length in enumerate(samples.lengths):
@@ -82,8 +82,10 @@ def test_samples_hold_the_models_own_probabilities_and_states(kind, more, tiny_f
         assert min(tokens[:-1], default=70) >= 70 and (length == 12 or tokens[-1] < 70)
         hidden = plain.model(torch.tensor([prompts[row // 3] + tokens[:-1]])).last_hidden_state[0, -1]
         expected = plain.lm_head(hidden).softmax(0).topk(4)
-        assert samples.top_tokens[last].tolist() == expected.indices.tolist()
-        np.testing.assert_allclose(samples.top_probs[last], expected.values, rtol=2e-3)
+        assert samples.top_tokens[last, :4].tolist() == expected.indices.tolist()
+        np.testing.assert_allclose(samples.top_probs[last, :4], expected.values, rtol=2e-3)
+        assert samples.top_probs[last].sum() == pytest.approx(1, abs=2e-3)
+        assert samples.top_tokens[last, -1] == tokens[-1]
         np.testing.assert_allclose(samples.hidden[last], hidden @ sampler._axes, atol=1e-2)
 
 

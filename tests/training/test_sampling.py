@@ -58,11 +58,11 @@ def assert_same(samples, expected):
 @pytest.mark.parametrize("device", [SIMULATED, CUDA], ids=str)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_device_draws_what_the_cpu_does(model, kind, device):
-    expected = Sampler(model("cpu", kind), top=3).draw(PROMPTS, 3, 10, seed=0)
+    expected = Sampler(model("cpu", kind), top=8).draw(PROMPTS, 3, 10, seed=0)
     with on(device):
         lm = model(device, kind)
         before = lm.begin([1, 5]).logits
-        assert_same(Sampler(lm, top=3).draw(PROMPTS, 3, 10, seed=0), expected)
+        assert_same(Sampler(lm, top=8).draw(PROMPTS, 3, 10, seed=0), expected)
         np.testing.assert_allclose(lm.begin([1, 5]).logits, before, err_msg="it still decodes")
     assert len(set(expected.lengths)) > 3
 
@@ -70,7 +70,7 @@ def test_a_device_draws_what_the_cpu_does(model, kind, device):
 def test_a_steps_transfers_do_not_grow_with_the_vocabulary_or_the_layers(model):
     def transfers(length, **sizes):
         with Simulation() as simulation:
-            sampler = Sampler(model(SIMULATED, ends=0, **sizes), top=3)
+            sampler = Sampler(model(SIMULATED, ends=0, **sizes), top=8)
             simulation.transfers.clear()
             sampler.draw(PROMPTS, 5, length, seed=0)
         return simulation.transfers

@@ -17,7 +17,7 @@ from ...lm.sampler import Sampler
 from ...utils.files import replacing
 from ...utils.settings import home
 
-FORMAT = 2  # raise it when `Sampler` or the batch's size changes
+FORMAT = 3  # raise it when `Sampler` or the batch's size changes
 ROWS, LENGTH = 128, 64  # of one batch
 _PROMPTS = 16  # in one batch, at most
 
