@@ -1,4 +1,4 @@
-"""Matrix products in 8-bit integers, which a processor with VNNI does several times faster than in float32.
+"""Matrix products in 8-bit integers, which an x86 processor does at least twice as fast as in float32.
 
 A transformer's activations have a few huge columns, and rounding a row by its largest value would lose all
 the others. Two changes leave x · w as it is, and even the columns out first: each is divided in the weights
@@ -12,15 +12,15 @@ import torch
 from .jit import jit
 
 _STAGES = 6  # of the transform, which then mixes 64 columns
+_ZERO = 128  # an input's byte has no sign
 
 
 def is_quick() -> bool:
-    """Without VNNI, torch multiplies integers in plain loops."""
-    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
 
 
 class Int8Matrix:
-    """Weights [outputs, inputs], rounded once. It needs two inputs at least: torch miscounts with one."""
+    """Weights [outputs, inputs], rounded once."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
         weight = weight.detach().float().contiguous()
@@ -28,7 +28,9 @@ class Int8Matrix:
         weight = weight - self._mean
         columns = weight.square().sum(0).pow(0.25).numpy()  # the square root of each one's norm
         self._columns = np.where(columns > 0, columns, 1)
-        self._rounded, self._steps = _round(weight.numpy(), 1 / self._columns)
+        rounded, steps = _round(weight.numpy(), 1 / self._columns, True)
+        self._packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(rounded.view(np.int8)), None)
+        self._steps, self._zeros = torch.from_numpy(steps), torch.zeros(len(steps), dtype=torch.long)
         self._bias = (
             np.zeros(len(weight), np.float32) if bias is None else bias.detach().float().numpy().copy()
         )
@@ -36,17 +38,19 @@ class Int8Matrix:
     def times(self, inputs: torch.Tensor) -> torch.Tensor:
         """`inputs` [..., inputs] @ weight.T + bias, in float32."""
         rows = inputs.detach().reshape(-1, len(self._columns)).contiguous()
-        rounded, steps = _round(rows.numpy(), self._columns)
-        sums = torch._int_mm(torch.from_numpy(rounded), torch.from_numpy(self._rounded).T)
-        _widen(sums.numpy(), steps, _dots(rows.numpy(), self._mean.numpy()), self._steps, self._bias)
-        return torch.from_numpy(sums.numpy().view(np.float32).reshape(*inputs.shape[:-1], len(self._bias)))
+        rounded, steps = _round(rows.numpy(), self._columns, False)
+        operands = (torch.from_numpy(rounded), 1.0, _ZERO, self._packed, self._steps, self._zeros)
+        sums = torch.ops.onednn.qlinear_pointwise(*operands, None, 1.0, 0, torch.float32, "none", [], "")
+        _scale(sums.numpy(), steps, _dots(rows.numpy(), self._mean.numpy()), self._bias)
+        return torch.from_numpy(sums.numpy().reshape(*inputs.shape[:-1], len(self._bias)))
 
 
 @jit(fastmath={"reassoc", "contract", "nsz", "arcp"})
-def _round(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`rows` [N, D] × `columns` [D], transformed: int8 [N, D], and what 1 is worth in each row [N]."""
+def _round(rows: np.ndarray, columns: np.ndarray, weights: bool) -> tuple[np.ndarray, np.ndarray]:
+    """`rows` [N, D] × `columns` [D], transformed: bytes [N, D], and what 1 is worth in each row [N]."""
     count, width = rows.shape
-    rounded, steps = np.empty((count, width), np.int8), np.empty(count, np.float32)
+    zero = 0 if weights else _ZERO
+    rounded, steps = np.empty((count, width), np.uint8), np.empty(count, np.float32)
     row = np.empty(width, np.float32)
     bits = row.view(np.int32)
     for number in range(count):
@@ -59,15 +63,17 @@ def _round(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarra
                 for at in range(np.uint64(first), np.uint64(first + span)):
                     other = at + np.uint64(span)
                     row[at], row[other] = row[at] + row[other], row[at] - row[other]
-        most = np.int32(
-            27 << 23
-        )  # 2⁻¹⁰⁰. Floats order as their bits do, and a NaN comes last, so it survives.
+        # Floats order as their bits do, and a NaN comes last, so it survives.
+        most = np.int32(27 << 23)  # 2⁻¹⁰⁰
         for at in range(width):
             most = max(most, np.int32(bits[at] & 0x7FFFFFFF))
         largest = np.int32(most).view(np.float32)
+        if weights:  # without VNNI, two neighbours' products are added in 16 bits, which must not overflow
+            for at in range(1, width, 2):
+                largest = max(largest, abs(row[at - 1] + row[at]))
         steps[number] = largest / (127 * np.sqrt(width / span))
         for at in range(width):
-            rounded[number, at] = np.int32(np.rint(row[at] / largest * np.float32(127)))
+            rounded[number, at] = np.int32(np.rint(row[at] / largest * np.float32(127))) + zero
     return rounded, steps
 
 
@@ -84,12 +90,9 @@ def _dots(rows: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 @jit(fastmath={"contract"})
-def _widen(
-    sums: np.ndarray, row_steps: np.ndarray, shifts: np.ndarray, column_steps: np.ndarray, bias: np.ndarray
-) -> None:
-    """In place: int32 `sums` [N, outputs] become the bits of the float32 results."""
+def _scale(sums: np.ndarray, steps: np.ndarray, shifts: np.ndarray, bias: np.ndarray) -> None:
+    """In place: `sums` [N, outputs] × `steps` [N] + `shifts` [N] + `bias` [outputs]."""
     for row in range(len(sums)):
-        step, shift = row_steps[row], shifts[row]
+        step, shift = steps[row], shifts[row]
         for at in range(len(bias)):
-            value = np.float32(sums[row, at]) * step * column_steps[at] + bias[at] + shift
-            sums[row, at] = np.float32(value).view(np.int32)
+            sums[row, at] = sums[row, at] * step + bias[at] + shift

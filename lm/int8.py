@@ -16,7 +16,7 @@ def suits(device: torch.device, replaceable: bool = True) -> bool:
     """Warns if not, since the user asked for it. `replaceable` is said of the network's layers."""
     quick = device.type == "cpu" and int8.is_quick()
     if not (quick and replaceable):
-        why = "does not apply to this kind of model" if quick else "needs a CPU with AVX-512 VNNI"
+        why = "does not apply to this kind of model" if quick else "needs an x86 CPU with AVX2"
         log.warning("int8 %s, so the usual precision is kept", why)
     return quick and replaceable
 

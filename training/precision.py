@@ -27,7 +27,7 @@ def round_frozen_layers(network: Trainable) -> None:
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
         for name, layer in parent.named_children():
             linear = isinstance(layer, torch.nn.Linear | Conv1D) and layer is not output_layer
-            if linear and not layer.weight.requires_grad and min(layer.weight.shape) > 1:
+            if linear and not layer.weight.requires_grad:
                 setattr(parent, name, Int8Linear(weight_of(layer), layer.bias, gradients=True))
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 Model = Annotated[str, model_flag(help="The model to start from: a name, a folder or a Hugging Face id.")]
 Minutes = Annotated[float | None, minutes_flag(help="Stop training after so long.")]
 Full = Annotated[bool, Option("--full", help="Train every weight, and no adapter.")]
-Int8 = Annotated[bool, Option("--int8", help="Multiply in 8-bit integers: quicker on a CPU that has VNNI.")]
+Int8 = Annotated[bool, Option("--int8", help="Multiply in 8-bit integers: quicker on an x86 CPU.")]
 Rank = Annotated[int | None, Option(min=1, help="The adapter's. Default: 8, or that of the model's own.")]
 
 

@@ -1,4 +1,4 @@
-"""Products in 8-bit integers. Without VNNI they are the same, only slow."""
+"""Products in 8-bit integers."""
 
 import pytest
 import torch
@@ -11,12 +11,17 @@ from foreword.store import store
 CPU = torch.device("cpu")
 
 
-@pytest.mark.parametrize("width", [2, 7, 24, 64, 320])
+@pytest.mark.parametrize("width", [1, 2, 7, 24, 64, 320])
 def test_a_product_is_near_the_exact_one_for_any_width(width):
     torch.manual_seed(width)
     weight, bias, inputs = torch.randn(50, width), torch.randn(50), torch.randn(2, 9, width)
     exact = inputs @ weight.T + bias
     assert (int8.Int8Matrix(weight, bias).times(inputs) - exact).norm() < 0.02 * exact.norm()
+
+
+def test_the_largest_weights_and_inputs_do_not_overflow():
+    ones = torch.ones(2, 63) * torch.tensor([[1.0], [-1.0]])  # the transform leaves an odd width alone
+    assert torch.allclose(int8.Int8Matrix(ones).times(ones), ones @ ones.T, rtol=0.01)
 
 
 def test_a_huge_column_does_not_drown_the_others():
@@ -53,13 +58,14 @@ def test_gpt2_predicts_nearly_the_same(home, monkeypatch):
     assert identity(stored) == recorded | {"precision": "int8"} and "precision" not in recorded
     assert rounded.embeddings.float().equal(exact.embeddings.float())
     for length, nats in {1: 0.05, 2: 0.01, 5: 0.01, 14: 0.01}.items():  # the first token has huge activations
-        p, q = (torch.from_numpy(lm.begin(lm.tokenize(text)[:length]).logits[0]) for lm in (exact, rounded))
+        tokens = exact.tokenize(text)[:length]
+        p, q = (torch.from_numpy(lm.begin(tokens).logits).ravel() for lm in (exact, rounded))
         assert 0 < p.softmax(0) @ (p.log_softmax(0) - q.log_softmax(0)) < nats
-        assert q.mean() == pytest.approx(p.mean(), rel=0.05)
+        assert q.mean().item() == pytest.approx(p.mean().item(), rel=0.05)
 
 
-def test_a_cpu_without_vnni_keeps_the_usual_precision_and_says_so(home, tiny_folder, monkeypatch, caplog):
+def test_a_cpu_without_avx2_keeps_the_usual_precision_and_says_so(home, tiny_folder, monkeypatch, caplog):
     monkeypatch.setattr(int8, "is_quick", lambda: False)
     stored = store.find(str(tiny_folder))
     assert HuggingFaceModel.load(stored, CPU, "int8").digest == HuggingFaceModel.load(stored, CPU).digest
-    assert "needs a CPU with AVX-512 VNNI" in caplog.text
+    assert "needs an x86 CPU with AVX2" in caplog.text
