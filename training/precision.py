@@ -26,8 +26,9 @@ def round_frozen_layers(network: Trainable) -> None:
     output_layer = network.get_output_embeddings()
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
         for name, layer in parent.named_children():
-            linear = isinstance(layer, torch.nn.Linear | Conv1D) and layer is not output_layer
-            if linear and not layer.weight.requires_grad:
+            if not isinstance(layer, torch.nn.Linear | Conv1D) or layer is output_layer:
+                continue
+            if not layer.weight.requires_grad:
                 setattr(parent, name, Int8Linear(weight_of(layer), layer.bias, gradients=True))
 
 
