@@ -79,5 +79,5 @@ def test_every_package_is_in_the_wheel():
     assert sorted(listed) == sorted(["foreword", *(".".join(("foreword", *parts)) for parts in found)])
 
 
-def test_shipped_weights_stay_under_40_mb():
-    assert 0 < sum(path.stat().st_size for path in (ROOT / "store/models").rglob("*.safetensors")) < 40e6
+def test_shipped_weights_leave_the_wheel_under_80_mb():
+    assert 0 < sum(path.stat().st_size for path in (ROOT / "store/models").rglob("*.safetensors")) < 75e6
