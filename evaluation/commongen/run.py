@@ -24,6 +24,8 @@ from .predictions import texts_by_concepts
 
 # `tell` adds the concepts.
 INSTRUCTION = "Write one short, simple sentence about an everyday scene."
+# A step of these costs six times as much. Without MBR, the search can stop at its first sure result.
+_LARGE = "gpt2-large-commongen", "gpt2-large-commongen-supervised"
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,6 @@ def _stored(system: System) -> store.StoredModel:
         }
     if system.preset == "best":  # with a reranker every beam is finished, which is far slower
         beam = {"beams": 16 if changes.get("reranker", stored.card.reranker) else 64, "mbr": True}
-        own = stored.card.defaults
+        beam, own = {"beams": 32} if stored.name in _LARGE else beam, stored.card.defaults
         changes["defaults"] = own | {"decoding": "beam", "beam": own.get("beam", {}) | beam}
     return replace(stored, card=stored.card.model_copy(update=changes))

@@ -49,10 +49,15 @@ def test_a_card_from_a_newer_release_is_refused_and_hides_no_other(run, home):
     assert status == 0 and "upgrade" in out and "gpt2-commongen" in out
 
 
-@pytest.mark.parametrize("name", ["gpt2", "gpt2-keywords", "gpt2-commongen", "gpt2-commongen-supervised"])
+LARGE = ["gpt2-large-commongen", "gpt2-large-commongen-supervised"]
+
+
+@pytest.mark.parametrize(
+    "name", ["gpt2", "gpt2-keywords", "gpt2-commongen", "gpt2-commongen-supervised", *LARGE]
+)
 def test_shipped_models_record_how_they_were_made(name):
     steps = store.find(name).card.made_by
-    if name.endswith("supervised"):
+    if name.endswith("supervised") or name in LARGE:
         assert steps[-1]["data"]["sha256"] == sha256_of(store.find("gpt2-commongen").part(store.HMM))
     else:
         assert "--states 4096" in steps[-1]["command"]

@@ -99,6 +99,7 @@ def test_models(server):
         "gpt2-commongen-supervised": 4096,
         "gpt2-keywords": 4096,
         "gpt2-large-commongen": 4096,
+        "gpt2-large-commongen-supervised": 4096,
         "smollm2": 4096,
     }
     assert server.get("/v1/models/gpt2").json() == listed["data"][0]
