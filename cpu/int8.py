@@ -1,4 +1,4 @@
-"""Matrix products in 8-bit integers, which an x86 processor does at least twice as fast as in float32.
+"""Matrix products in 8-bit integers, which an x86 processor does faster than floats if there are many rows.
 
 A transformer's activations have a few huge columns, and rounding a row by its largest value would lose all
 the others. Two changes leave x · w as it is, and even the columns out first: each is divided in the weights

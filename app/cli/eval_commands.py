@@ -48,7 +48,7 @@ def commongen(
     ] = None,
     preset: Annotated[
         Literal["gelato", "best"] | None,
-        Option(help="The paper's settings, or the model's own with MBR and set beams; flags outrank them."),
+        Option(help="The paper's settings, or those of the model's documented score; flags outrank them."),
     ] = None,
     prompt: Annotated[str | None, flags.flag("Comes before each sentence; {keywords} is filled in.")] = None,
     max_tokens: flags.MaxTokens = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from foreword.evaluation.commongen import metrics
 from foreword.evaluation.commongen.data import Example
+from foreword.evaluation.commongen.run import System, _stored
 from foreword.store import store
 from foreword.utils.files import sha256_of
 
@@ -128,6 +129,23 @@ def test_the_best_preset_is_the_models_defaults_with_more_beams_and_mbr(evaluate
     assert settings() == [64, True, 1.05, 1.1]
     assert settings("--rerank", "own") == [16, True, 1.05, 1.1]
     assert settings("--beams", 3, "--no-mbr") == [3, None, 1.05, 1.1]
+
+
+@pytest.mark.parametrize(
+    "name", [f"gpt2{size}-commongen{kind}" for size in ("", "-large") for kind in ("", "-supervised")]
+)
+def test_the_best_preset_has_the_settings_of_each_documented_row(home, name):
+    docs = Path(__file__).parents[2] / "docs"
+    [row] = [it for it in (docs / "benchmarks.md").read_text("utf-8").splitlines() if f"/{name}.txt)" in it]
+    stored = _stored(System(name, {}, preset="best"))
+    beam = stored.card.defaults["beam"]
+    said = [
+        f"{beam['beams']} beams",
+        *["MBR"] * beam.get("mbr", 0),
+        *["reranked"] * bool(stored.card.reranker),
+    ]
+    assert row.split(" | ")[2].removesuffix(", int8") == ", ".join(said)
+    assert len((docs / f"results/commongen/{name}.txt").read_text("utf-8").splitlines()) == 993
 
 
 @pytest.mark.parametrize(
