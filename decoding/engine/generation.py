@@ -193,7 +193,7 @@ class Generation:
             self._probabilities = search.probabilities
         if reranker and isinstance(search, BeamSearch) and len(results) > 1:
             keywords = keywords_of(self._constraint)
-            self._search = Reranking(reranker, results, self._asked, self.request.chat, keywords)
+            self._search = Reranking(reranker, results, self._asked, self.request, keywords)
             self.sequences = reranker.lm.begin(self._search.prompt)
             return
         if self.request.mbr and isinstance(search, BeamSearch | Reranking) and results:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...lm.chat import Prompt
 from ...lm.language_model import LoadedModel
 from ...lm.template import Template
+from ..request import Request
 from .base import Step
 from .hypothesis import Hypothesis
 from .scoring import Scoring
@@ -22,10 +23,15 @@ class Reranking(Scoring):
     """The reranker reads the beams after `prompt`."""
 
     def __init__(
-        self, reranker: Reranker, beams: list[Hypothesis], asked: Prompt, chat: bool, keywords: list[str]
+        self,
+        reranker: Reranker,
+        beams: list[Hypothesis],
+        asked: Prompt,
+        request: Request,
+        keywords: list[str],
     ) -> None:
         lm, end = reranker.lm, reranker.lm.vocabulary.end_tokens[0]
-        prompt = lm.encode(asked, chat and lm.has_chat_template)[1]
+        prompt = lm.encode(asked, request.chat and lm.has_chat_template)[1]
         prompt = reranker.template.before(prompt, keywords) if reranker.template else prompt
         sequences = [(*lm.tokenize(beam.spelled.decode()), *[end] * bool(beam.end)) for beam in beams]
         longest = max(map(len, sequences))
@@ -34,11 +40,14 @@ class Reranking(Scoring):
             sequences = [tokens[: lm.context - len(prompt)] for tokens in sequences]
         super().__init__(sequences, len(sequences))
         self.prompt, self.results = prompt, beams
+        self._divisors = [max(len(beam.taken), 1) ** request.length_penalty for beam in beams]
         self.totals = list[float]()  # the log-probability of each result, once all are read
 
     def choose(self, scores: None) -> Step | None:
         if not (step := super().choose(scores)):
-            order = sorted(range(len(self.results)), key=lambda index: -sum(self.logs[index]))
+            order = sorted(
+                range(len(self.results)), key=lambda index: -sum(self.logs[index]) / self._divisors[index]
+            )
             self.results = [self.results[index] for index in order]
             self.totals = [sum(self.logs[index]) for index in order]
         return step

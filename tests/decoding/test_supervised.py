@@ -52,6 +52,9 @@ def test_a_reranker_orders_all_the_finished_beams_by_its_own_probability(model, 
 
     assert len(first) > 3 and texts == sorted(first, key=score, reverse=True) != first
     assert ranked.generate(**fields).choices[0].text == texts[0]
+    longer = ranked.generate(**fields, n=8, length_penalty=2).choices
+    merits = [score(choice.text) / len(choice.token_ids) ** 2 for choice in longer]
+    assert merits == sorted(merits, reverse=True) and longer[0].text != texts[0]
 
 
 def test_a_missing_reranker_is_named(home, tiny_folder):
