@@ -7,6 +7,7 @@ import torch
 from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
+from ...lm.int8 import Int8Linear
 from ...lm.language_model import HuggingFaceModel
 from ...lm.packing import PackedLinear, TorchPackedLinear
 from .work import STEPS, Report, counted, summary
@@ -18,9 +19,8 @@ _TEXTS = 8
 
 def measure(lm: HuggingFaceModel, plain: PreTrainedModel, report: Report) -> dict[str, Any]:
     layers = (layer for layer in plain.modules() if isinstance(layer, torch.nn.Linear | Conv1D))
-    packed = any(isinstance(layer, PackedLinear | TorchPackedLinear) for layer in lm.network.modules())
     weights = sum(layer.weight.numel() for layer in layers)
-    size, bandwidth = weights * (2 if packed else lm.network.dtype.itemsize), _bandwidth(plain.device)
+    size, bandwidth = weights * bytes_a_weight(lm.network), _bandwidth(plain.device)
     limit, rows = 1000 * size / bandwidth, list[dict[str, Any]]()
     for count in counted(_ROWS, report):
         times = _step_times(lm, count)
@@ -29,6 +29,13 @@ def measure(lm: HuggingFaceModel, plain: PreTrainedModel, report: Report) -> dic
         rows.append({"rows": count, "step_ms": summary(times), "over_limit": over_limit, "gflops": gflops})
     figures = {"weights_mb": size / 1e6, "bandwidth_gb_s": bandwidth / 1e9, "limit_ms": limit}
     return {name: round(value, 2) for name, value in figures.items()} | {"rows": rows, "kl": _kl(lm, plain)}
+
+
+def bytes_a_weight(network: PreTrainedModel) -> int:
+    def has(kind: Any) -> bool:
+        return any(isinstance(layer, kind) for layer in network.modules())
+
+    return 1 if has(Int8Linear) else 2 if has(PackedLinear | TorchPackedLinear) else network.dtype.itemsize
 
 
 def _bandwidth(device: torch.device) -> float:

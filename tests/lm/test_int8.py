@@ -4,11 +4,13 @@ import pytest
 import torch
 from foreword.cpu import int8
 from foreword.evaluation.results import identity
+from foreword.evaluation.speed.step import bytes_a_weight
 from foreword.lm.int8 import Int8Linear
 from foreword.lm.language_model import HuggingFaceModel
 from foreword.store import store
 
 CPU = torch.device("cpu")
+pytestmark = pytest.mark.skipif(not int8.is_quick(), reason="needs an x86 CPU with AVX2")
 
 
 @pytest.mark.parametrize("width", [1, 2, 7, 24, 64, 320])
@@ -50,12 +52,12 @@ def test_the_gradient_is_near_the_exact_one():
 
 
 def test_gpt2_predicts_nearly_the_same(home, monkeypatch):
-    monkeypatch.setattr(int8, "is_quick", lambda: True)
     stored, text = store.find("gpt2"), "The ferry left the harbour at dawn, and by noon we could see"
     exact, recorded = HuggingFaceModel.load(stored, CPU), identity(stored)
     monkeypatch.setenv("FOREWORD_PRECISION", "int8")
     rounded = HuggingFaceModel.load(stored, CPU)
     assert identity(stored) == recorded | {"precision": "int8"} and "precision" not in recorded
+    assert (bytes_a_weight(exact.network), bytes_a_weight(rounded.network)) == (2, 1)
     assert rounded.embeddings.float().equal(exact.embeddings.float())
     for length, nats in {1: 0.05, 2: 0.01, 5: 0.01, 14: 0.01}.items():  # the first token has huge activations
         tokens = exact.tokenize(text)[:length]
