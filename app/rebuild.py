@@ -15,6 +15,7 @@ __all__: list[str] = []
 
 RESULTS = Path(__file__).parents[1] / "docs/results"
 _COMMONGEN_FILES = "train.jsonl", "all.jsonl"  # which `foreword data commongen` writes
+_DECODING = {"defaults", "best", "reranker"}
 
 
 def commands_of(model: store.StoredModel, commongen: Path) -> dict[str, list[str]]:
@@ -51,9 +52,9 @@ def rebuild(model: store.StoredModel, commongen: Path | None) -> None:
             run(["data", "commongen", str(commongen), folder])
         for words in left:
             run(words)
-    # The decoding defaults were chosen after training.
+    # How to decode was chosen after training.
     card = store.installed()[name := [*commands][-1]] / store.CARD
-    fields = json.loads(card.read_text(encoding="utf-8")) | {"defaults": model.card.defaults}
+    fields = json.loads(card.read_text(encoding="utf-8")) | model.card.model_dump(include=_DECODING)
     card.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
     print(f"Stored {name}.", file=sys.stderr)
 

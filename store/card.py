@@ -25,6 +25,7 @@ class Card(BaseModel):
     template: str | None = None  # see lm/template.py
     reranker: str | None = None  # the model whose probability picks among finished beams
     defaults: dict[str, Any] = {}  # request fields; those under a decoding mode's name apply to it alone
+    best: dict[str, Any] = {}  # the beam search of `eval commongen --preset best`, if not the usual one
     task: TaskName | None = None  # of a model that predicts, and does not write
     made_by: list[dict[str, Any]] = []  # the training steps, oldest first
 

@@ -24,12 +24,6 @@ from .predictions import texts_by_concepts
 
 # `tell` adds the concepts.
 INSTRUCTION = "Write one short, simple sentence about an everyday scene."
-# The settings of these models' rows in docs/benchmarks.md. Without MBR, a search can stop sooner.
-_BEST: dict[str, dict[str, Any]] = {
-    "gpt2-commongen-supervised": {"beams": 16},
-    "gpt2-large-commongen": {"beams": 32},
-    "gpt2-large-commongen-supervised": {"beams": 32},
-}
 
 
 @dataclass(frozen=True)
@@ -124,6 +118,6 @@ def _stored(system: System) -> store.StoredModel:
         }
     if system.preset == "best":  # with a reranker every beam is finished, which is far slower
         beam = {"beams": 16 if changes.get("reranker", stored.card.reranker) else 64, "mbr": True}
-        beam, own = _BEST.get(stored.name, beam), stored.card.defaults
+        beam, own = stored.card.best or beam, stored.card.defaults
         changes["defaults"] = own | {"decoding": "beam", "beam": own.get("beam", {}) | beam}
     return replace(stored, card=stored.card.model_copy(update=changes))

@@ -129,6 +129,8 @@ def test_the_best_preset_is_the_models_defaults_with_more_beams_and_mbr(evaluate
     assert settings() == [64, True, 1.05, 1.1]
     assert settings("--rerank", "own") == [16, True, 1.05, 1.1]
     assert settings("--beams", 3, "--no-mbr") == [3, None, 1.05, 1.1]
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"best": {"beams": 5}}))
+    assert settings() == [5, None, 1.05, 1.1]
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,12 @@ from foreword.training.precision import mix_precision, round_frozen_layers
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
 
-
-@pytest.fixture(autouse=True)
-def any_cpu(monkeypatch):
-    monkeypatch.setattr(int8, "is_quick", lambda: True)
+needs_avx2 = pytest.mark.skipif(not int8.is_quick(), reason="needs an x86 CPU with AVX2")
 
 
-@pytest.mark.parametrize(("narrow", "error"), [(mix_precision, 0.05), (round_frozen_layers, 0.08)])
+@pytest.mark.parametrize(
+    ("narrow", "error"), [(mix_precision, 0.05), pytest.param(round_frozen_layers, 0.08, marks=needs_avx2)]
+)
 def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(home, narrow, error):
     parent = store.find("gpt2")
     network, tokenizer = load_pretrained(parent, torch.device("cpu"))
@@ -38,7 +37,9 @@ def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(h
     assert (gradient - exact).norm() < error * exact.norm()
 
 
-@pytest.mark.parametrize(("flag", "error"), [("--bfloat16", 0.01), ("--int8", 0.03)])
+@pytest.mark.parametrize(
+    ("flag", "error"), [("--bfloat16", 0.01), pytest.param("--int8", 0.03, marks=needs_avx2)]
+)
 def test_the_stored_adapter_is_like_that_of_float32(run, home, tiny_folder, tmp_path, flag, error):
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(SENTENCES))
     flags = ["finetune", "-m", tiny_folder, "--data", corpus, "--steps", 20, "--learning-rate", 0.01]
@@ -57,6 +58,13 @@ def test_int8_is_refused_beside_what_it_cannot_go_with(run, home, tiny_folder, f
     assert status and says in error
 
 
+@needs_avx2
+def test_a_teacher_writes_in_int8_too(run, home, tiny_folder):
+    run("finetune", "-m", tiny_folder, "--name", "new", "--keywords", "--tokens", 1, "--steps", 1, "--int8")
+    assert ["int8" in folder.name for folder in (home / "samples").iterdir()] == [True]
+
+
+@needs_avx2
 def test_samples_in_int8_are_kept_apart_from_the_others(run, home, tiny_folder):
     flags = ["distill", "-m", tiny_folder, "--states", 8, "--tokens", 1, "--passes", 1]
     assert run(*flags, "--name", "exact")[0] == run(*flags, "--name", "rounded", "--int8")[0] == 0

@@ -21,14 +21,14 @@ def test_a_model_is_made_again_with_its_weights_and_defaults(run, home, tiny_fol
     assert run("finetune", "-m", tiny_folder, "--name", "lora", "--data", corpus, "--steps", 2)[0] == 0
     assert run("distill", "-m", "lora", "--name", "mine", "--states", 8, "--tokens", 1, "--passes", 1)[0] == 0
     card = home / "models/mine/model.json"
-    card.write_text(json.dumps(json.loads(card.read_text()) | {"defaults": {"beams": 3}}))
+    chosen = {"defaults": {"beams": 3}, "best": {"beams": 5}, "reranker": "gpt2"}
+    card.write_text(json.dumps(json.loads(card.read_text()) | chosen))
     store.remove("lora")
     for _ in range(2):  # the second finds nothing left to do
         rebuild.main(["mine"])
     old, new = store.find("mine"), store.find("mine-rebuilt")
-    assert (
-        new.card.defaults == {"beams": 3} and new.card.made_by[1]["metrics"] == old.card.made_by[1]["metrics"]
-    )
+    assert new.card.model_dump(include=set(chosen)) == chosen
+    assert new.card.made_by[1]["metrics"] == old.card.made_by[1]["metrics"]
     weights = [sha256_of(it.part(store.ADAPTER) / "adapter_model.safetensors") for it in (old, new)]
     assert weights[0] == weights[1]
 

@@ -47,10 +47,10 @@ class Example(NamedTuple):
 
 
 def teacher_examples(
-    name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress
+    name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool = False
 ) -> list[Example]:
     """From about `tokens` tokens by the model `name`. Every process gets them all."""
-    texts, rng = _texts(name, tokens, seed, cluster, progress), random.Random(seed)
+    texts, rng = _texts(name, tokens, seed, cluster, progress, int8), random.Random(seed)
     examples = [example for text in texts for example in _cuts(text, rng)]
     if not examples:
         message = f"{name} wrote no whole sentence in {len(texts):,} texts; choose another, or give --data"
@@ -104,9 +104,9 @@ def _lemma(word: str) -> str:
     return min(sorted(forms_of(word) - {word}), key=len, default=word) if word.islower() else word
 
 
-def _texts(name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress) -> list[str]:
+def _texts(name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool) -> list[str]:
     """Each with its opening. The teacher goes out of scope here, before the student is trained."""
-    lm = load_language_model(teacher := store.find(name, "teacher"), cluster.device)
+    lm = load_language_model(teacher := store.find(name, "teacher"), cluster.device, "int8" if int8 else None)
     # As a request has them. A chat model's start token would open a turn, and make them a speaker's name.
     template, openings = template_of(teacher, lm), [lm.encode(text, False)[1] for text in OPENINGS]
     prompts = [template.before(opening, []) for opening in openings] if template else openings

@@ -90,7 +90,7 @@ def finetune(flags: Tuning, cluster: Cluster, progress: Progress = silent) -> No
 
     made = record(["finetune"], asdict(flags), data, cluster.device, metrics)
     changes = {"starts_with_bos": True, "template": flags.template, "made_by": [*parent.card.made_by, made]}
-    changes["reranker"] = flags.reranker
+    changes |= {"reranker": flags.reranker, "best": {}}
     changes["defaults"] = _TAUGHT if flags.teacher else _defaults(parent.card, flags.keywords)
     with store.new_model(flags.name, pinned(parent.card).model_copy(update=changes)) as folder:
         save_trained(network, tokenizer, parent, folder)
@@ -109,7 +109,7 @@ def _read(path: Path, flags: Tuning) -> _Stage:
 
 def _taught(flags: Tuning, cluster: Cluster, progress: Progress) -> _Stage:
     assert flags.teacher and flags.tokens and flags.template
-    examples = teacher_examples(flags.teacher, flags.tokens, flags.seed, cluster, progress)
+    examples = teacher_examples(flags.teacher, flags.tokens, flags.seed, cluster, progress, flags.int8)
     prefaces = [fill(flags.template, example.keywords) for example in examples]
     texts = [example.prompt + example.completion for example in examples]
     data = {"sampled_from": flags.teacher, **fingerprint([*map(add, prefaces, texts)])}
