@@ -60,6 +60,7 @@ def test_int8_is_refused_beside_what_it_cannot_go_with(run, home, tiny_folder, f
 
 @needs_avx2
 def test_a_teacher_writes_in_int8_too(run, home, tiny_folder):
+    """Only the sampling counts here, since an untrained teacher may write no sentence to learn from."""
     run("finetune", "-m", tiny_folder, "--name", "new", "--keywords", "--tokens", 1, "--steps", 1, "--int8")
     assert ["int8" in folder.name for folder in (home / "samples").iterdir()] == [True]
 
