@@ -60,7 +60,7 @@ class BeamSearch:
         return Step([parent for parent, _ in running], [beam.last for beam in self._beams])
 
     def _merit(self, beam: Hypothesis) -> float:
-        return beam.score / max(len(beam.taken), 1) ** self._exponent
+        return beam.normalised(beam.score, self._exponent)
 
     def _best(self, candidates: dict[int, Candidates]) -> tuple[Extensions, bool]:
         """Up to `beams` running texts, with the finished ones among them; and whether a shortlist was enough.

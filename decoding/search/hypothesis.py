@@ -60,6 +60,10 @@ class Hypothesis(NamedTuple):
         """What is sure to stay, even if the text steps back."""
         return self.fallback.spelled if self.fallback and not self.finish else self.spelled
 
+    def normalised(self, log: float, length_penalty: float) -> float:
+        """A log-probability of this text, as it is ranked against those of other lengths."""
+        return log / max(len(self.taken), 1) ** length_penalty
+
     @property
     def forcing(self) -> float:
         steps = (*self.taken, self.end) if self.end else self.taken

@@ -39,15 +39,12 @@ class Reranking(Scoring):
             prompt = prompt[-max(lm.context - longest, 1) :]
             sequences = [tokens[: lm.context - len(prompt)] for tokens in sequences]
         super().__init__(sequences, len(sequences))
-        self.prompt, self.results = prompt, beams
-        self._divisors = [max(len(beam.taken), 1) ** request.length_penalty for beam in beams]
+        self.prompt, self.results, self._exponent = prompt, beams, request.length_penalty
         self.totals = list[float]()  # the log-probability of each result, once all are read
 
     def choose(self, scores: None) -> Step | None:
         if not (step := super().choose(scores)):
-            order = sorted(
-                range(len(self.results)), key=lambda index: -sum(self.logs[index]) / self._divisors[index]
-            )
-            self.results = [self.results[index] for index in order]
-            self.totals = [sum(self.logs[index]) for index in order]
+            read = zip(self.results, map(sum, self.logs), strict=True)
+            ranked = sorted(read, key=lambda each: -each[0].normalised(each[1], self._exponent))
+            self.results, self.totals = [beam for beam, _ in ranked], [total for _, total in ranked]
         return step

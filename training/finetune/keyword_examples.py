@@ -47,7 +47,7 @@ class Example(NamedTuple):
 
 
 def teacher_examples(
-    name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool = False
+    name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool
 ) -> list[Example]:
     """From about `tokens` tokens by the model `name`. Every process gets them all."""
     texts, rng = _texts(name, tokens, seed, cluster, progress, int8), random.Random(seed)
