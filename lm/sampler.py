@@ -21,10 +21,20 @@ _MOST_ROWS, _BYTES_A_LOGIT = 4_096, 32  # logits and their float32 copies take u
 
 
 class Sampler:
-    """It records `top` soft targets at each position. A `top_k` of 0 draws from all."""
+    """It records `top` soft targets at each position. A `top_k` of 0 draws from all.
 
-    def __init__(self, lm: LoadedModel, top: int = TOP, temperature: float = 1, top_k: int = 0) -> None:
-        self.lm, self.temperature = lm, temperature
+    The tokens `stops` end a text that has reached half of its length.
+    """
+
+    def __init__(
+        self,
+        lm: LoadedModel,
+        top: int = TOP,
+        temperature: float = 1,
+        top_k: int = 0,
+        stops: Sequence[int] = (),
+    ) -> None:
+        self.lm, self.temperature, self.stops = lm, temperature, [*stops]
         self.top, self.top_k = (min(count, len(lm.vocabulary)) for count in (top, top_k))
         # A hidden state is kept along the axes on which it moves the logits most. Low ids are common tokens.
         embeddings = lm.embeddings[:_COMMON].float().cpu()
@@ -62,7 +72,7 @@ class Sampler:
             return self._draw_in_halves(prompts, each, length, seeds[0], deadline)
         rngs = [torch.Generator().manual_seed(it) for it in seeds]
         count, device = len(prompts) * each, self._axes.device
-        tokens, ends = torch.full((count, length), -1), torch.tensor(self.lm.vocabulary.end_tokens)
+        tokens, ends = torch.full((count, length), -1), [*self.lm.vocabulary.end_tokens]
         widths = (self.top, torch.int32), (self.top, torch.half), (self._axes.shape[1], torch.half)
         records = [torch.zeros(count, length, width, dtype=kind, device=device) for width, kind in widths]
         running, parents = torch.arange(count), torch.arange(count) // each  # texts, and their rows of logits
@@ -85,7 +95,7 @@ class Sampler:
                 drawn, peaks = torch.stack([picked.float(), logits.amax(1).float()[there[1]]]).cpu()
                 checked(peaks[:, None].numpy())
                 tokens[running, step] = drawn = drawn.long()
-                going = ~torch.isin(drawn, ends)
+                going = ~torch.isin(drawn, torch.tensor(ends + self.stops if 2 * step >= length else ends))
                 if not going.any() or step + 1 == length or (step and time.monotonic() > deadline):
                     break
                 rows.advance(parents[going], drawn[going])
@@ -104,10 +114,11 @@ class Sampler:
         return Samples.join([self.draw(*it, length, next(seeds), deadline) for it in halves])
 
     def _probabilities(self, logits: torch.Tensor) -> torch.Tensor:
-        logits = logits.float() if self.temperature == 1 else logits.float() / self.temperature
+        logits = logits.float()
         if self.top_k:
-            logits = logits.masked_fill(logits < logits.topk(self.top_k).values[:, -1:], -torch.inf)
-        return logits.softmax(-1)
+            best, tokens = logits.topk(self.top_k)
+            return torch.zeros_like(logits).scatter_(1, tokens, (best / self.temperature).softmax(-1))
+        return (logits if self.temperature == 1 else logits / self.temperature).softmax(-1)
 
     @contextmanager
     def _features(self) -> Iterator[list[torch.Tensor]]:

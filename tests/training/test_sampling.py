@@ -111,6 +111,17 @@ def test_temperature_and_top_k_shape_the_draw(model):
     np.testing.assert_allclose(counts / 4000, (values / 0.3).softmax(0), atol=0.025)
 
 
+def test_a_stop_ends_a_text_only_in_its_second_half(model):
+    lm = model("cpu", ends=0)
+    drawn = Sampler(lm, top=0, stops=range(100)).draw([[7]], 200, 10, seed=0)
+    texts = np.split(drawn.tokens, drawn.lengths.cumsum()[:-1])
+    assert {len(text) for text in texts} == set(range(6, 11))
+    assert all((text[5:-1] >= 100).all() and (text[-1] < 100 or len(text) == 10) for text in texts)
+    assert any((text[:5] < 100).any() for text in texts)
+    folders = {SampleCache(Sampler(lm, stops=stops), PROMPTS, 0).folder for stops in ([], [3], [4])}
+    assert len(folders) == 3
+
+
 def test_logits_that_are_not_finite_are_named_on_a_device(model):
     with Simulation(), pytest.raises(InternalError, match="not finite"):
         lm = model(SIMULATED)

@@ -36,7 +36,8 @@ class SampleCache:
         warping = (
             [] if (sampler.temperature, sampler.top_k) == (1, 0) else [sampler.temperature, sampler.top_k]
         )
-        key = hashlib.sha256(json.dumps([prompts, sampler.top, *warping]).encode()).hexdigest()[:8]
+        settings = [prompts, sampler.top, *warping, *sampler.stops]
+        key = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:8]
         self.folder = home() / "samples" / f"{FORMAT}-{sampler.lm.digest}-{key}-{seed}"
 
     def prompts(self, number: int) -> list[list[int]]:
