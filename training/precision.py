@@ -8,6 +8,8 @@ from transformers.pytorch_utils import Conv1D
 from ..lm.int8 import Int8Linear, weight_of
 from .adapting import Trainable
 
+_DRAWS = 256  # tokens that stand for a row of the output layer's gradient
+
 
 def mix_precision(network: Trainable) -> None:
     """Frozen layers are rounded once, here, and not by autocast in every step."""
@@ -22,13 +24,15 @@ def mix_precision(network: Trainable) -> None:
 
 
 def round_frozen_layers(network: Trainable) -> None:
-    """To int8, but for the output layer: its gradient is nearly all in a few tokens of each row."""
+    """To int8, the output layer too."""
     output_layer = network.get_output_embeddings()
     for parent in [module for module in network.modules() if next(module.children(), None) is not None]:
         for name, layer in parent.named_children():
-            if not isinstance(layer, torch.nn.Linear | Conv1D) or layer is output_layer:
+            if not isinstance(layer, torch.nn.Linear | Conv1D) or layer.weight.requires_grad:
                 continue
-            if not layer.weight.requires_grad:
+            if layer is output_layer:
+                setattr(parent, name, _RoundedOutput(layer.weight, layer.bias))
+            else:
                 setattr(parent, name, Int8Linear(weight_of(layer), layer.bias, gradients=True))
 
 
@@ -46,3 +50,36 @@ class _CentredOutput(torch.nn.Module):
         """[..., hidden] to float32 logits [..., vocabulary]."""
         shift = (hidden.float() * self.mean).sum(-1, keepdim=True)  # autocast would round a matrix product
         return torch.nn.functional.linear(hidden, self.weight, self.bias) + shift
+
+
+class _RoundedOutput(Int8Linear):
+    """Its gradient is sampled. A few tokens hold most of each row, and int8 would lose the others."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__(weight, bias)
+        self.weight = weight.detach()  # [vocabulary, hidden]
+        self.mean = self.weight.mean(0)
+
+    def forward(self, inputs: torch.Tensor) -> Any:
+        return _SampledGradient.apply(inputs, super().forward(inputs), self.weight, self.mean)
+
+
+class _SampledGradient(torch.autograd.Function):
+    """A systematic sample of each row, in proportion to size. The embeddings' large mean stays exact."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Any, logits: Any, weight: torch.Tensor, mean: torch.Tensor) -> Any:
+        ctx.weight, ctx.mean = weight, mean
+        return logits
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
+        rows = gradients[0].flatten(0, -2)  # [rows, vocabulary]
+        cumulative = rows.abs().cumsum_(1)
+        share = cumulative[:, -1:] / _DRAWS
+        tokens = torch.searchsorted(cumulative, (torch.arange(_DRAWS) + 0.5) * share)
+        tokens.clamp_(max=rows.shape[1] - 1)  # past the end, in a row that is not finite
+        weights = rows.gather(1, tokens).sign() * share  # [rows, draws]
+        sums = torch.nn.functional.embedding_bag(tokens, ctx.weight, mode="sum", per_sample_weights=weights)
+        sums += (rows.sum(1) - weights.sum(1))[:, None] * ctx.mean
+        return sums.view(*gradients[0].shape[:-1], -1), None, None, None

@@ -7,7 +7,7 @@ from foreword.lm.pretrained import load_pretrained
 from foreword.store import store
 from foreword.training.adapting import trainable
 from foreword.training.examples import rows_of, summed_loss
-from foreword.training.precision import mix_precision, round_frozen_layers
+from foreword.training.precision import _RoundedOutput, mix_precision, round_frozen_layers
 from safetensors.torch import load_file
 from sentencepiece_model import SENTENCES
 
@@ -35,6 +35,21 @@ def test_gpt2_keeps_its_loss_and_gradient_though_its_logits_lie_near_minus_100(h
     assert loss.dtype == gradient.dtype == torch.float32 and not torch.equal(gradient, exact)
     assert loss.item() == pytest.approx(exact_loss.item(), rel=0.005)
     assert (gradient - exact).norm() < error * exact.norm()
+
+
+@needs_avx2
+def test_the_output_layers_sampled_gradient_keeps_the_many_unlikely_tokens():
+    """The likeliest token is the right one, so the whole gradient is owed to a tail of 5,000 others."""
+    torch.manual_seed(0)
+    weight = torch.randn(5001, 64) / 20 + 3
+    weight[0, 0] += 1
+    hidden = (torch.eye(64)[:1] * 9 + torch.randn(4, 64) / 9).requires_grad_()
+    right = torch.zeros(4, dtype=torch.long)
+    [exact], [sampled] = (
+        torch.autograd.grad(torch.nn.functional.cross_entropy(logits, right), hidden)
+        for logits in (hidden @ weight.T, _RoundedOutput(weight, None)(hidden))
+    )
+    assert (sampled - exact).norm() < 0.08 * exact.norm()
 
 
 @pytest.mark.parametrize(
