@@ -117,7 +117,8 @@ def _stored(system: System) -> store.StoredModel:
             "weight": 0.3,
         }
     if system.preset == "best":  # with a reranker every beam is finished, which is far slower
-        beam = {"beams": 16 if changes.get("reranker", stored.card.reranker) else 64, "mbr": True}
-        beam, own = stored.card.best or beam, stored.card.defaults
+        reranker, own = changes.get("reranker", stored.card.reranker), stored.card.defaults
+        chosen = stored.card.best if bool(reranker) == bool(stored.card.reranker) else {}
+        beam = chosen or {"beams": 16 if reranker else 64, "mbr": True}
         changes["defaults"] = own | {"decoding": "beam", "beam": own.get("beam", {}) | beam}
     return replace(stored, card=stored.card.model_copy(update=changes))

@@ -131,6 +131,7 @@ def test_the_best_preset_is_the_models_defaults_with_more_beams_and_mbr(evaluate
     assert settings("--beams", 3, "--no-mbr") == [3, None, 1.05, 1.1]
     card.write_text(json.dumps(json.loads(card.read_text()) | {"best": {"beams": 5}}))
     assert settings() == [5, None, 1.05, 1.1]
+    assert settings("--rerank", "own") == [16, True, 1.05, 1.1], "its own were chosen without a reranker"
 
 
 @pytest.mark.parametrize(
