@@ -1,37 +1,33 @@
 """Examples of writing from keywords, made from a teacher's own texts.
 
 A text is cut, from the start of one of its sentences, into a prompt and a completion. The completion ends
-with a sentence, and some of its words are the keywords.
+with a sentence, and some of its words are the keywords. Beams exaggerate an adapter's habits, so the examples
+teach it to say a keyword once, to repeat little else, and to stop after the last keyword's sentence.
 """
 
 import math
 import random
+from collections import Counter
 from typing import NamedTuple
 
-import numpy as np
 import regex
 
 from ...constraints import check, sentences
-from ...decoding.loading import template_of
 from ...errors import InvalidRequest
-from ...lm.backends import load_language_model
-from ...lm.sampler import Sampler
-from ...store import store
 from ...utils.progress import Progress
 from ..augment.words import forms_of, is_content
 from ..cluster import Cluster
-from ..distill.sample_cache import SampleCache
-from ..distill.teacher_samples import draw_batches
-from .openings import OPENINGS
+from .teacher_texts import teacher_texts
 
-_TEMPERATURE, _TOP_K = 0.9, 50
-_CUTS, _TRIES = 3, 8  # examples from each text, and attempts at them
+_CUTS, _TRIES = 2, 8  # examples from each text, and attempts at them
 # Each entry of these is as likely as the others.
 _PROMPT_WORDS = 0, 4, 4, 4, 12, 12, 12  # at most
-_COMPLETION_WORDS = 3, 8, 12, 12, 16, 24  # at least
+_COMPLETION_WORDS = 3, 8, 12, 14, 16, 18, 20, 24  # at least
 _KEYWORDS = 0, 1, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6, 8  # `distill` and a request with no `include` give none
 # The shares of prompts that are whole sentences, of examples with lemmas, and of those that may have phrases.
-_SENTENCE_PROMPTS, _LEMMAS, _PHRASES = 0.25, 0.2, 0.25
+_SENTENCE_PROMPTS, _LEMMAS, _PHRASES = 0.4, 0.2, 0.25
+_RUN_ON = 0.1  # the share that may go on after the keywords, as a request for a long text must
+_REPEATS = 1  # content words that a completion may say again
 _SPACE = regex.compile(r"(?<=\S) (?=\S)")
 _STOP = regex.compile(r"(?<!\b\p{Lu}\p{Ll}?|\bMrs)[.!?][\"”’)]*(?= +[\p{Lu}\"“]| *$)", regex.MULTILINE)
 _START = regex.compile(r"\s+(?=[\p{Lu}\"“])")
@@ -50,20 +46,24 @@ def teacher_examples(
     name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool
 ) -> list[Example]:
     """From about `tokens` tokens by the model `name`. Every process gets them all."""
-    texts, rng = _texts(name, tokens, seed, cluster, progress, int8), random.Random(seed)
-    examples = [example for text in texts for example in _cuts(text, rng)]
-    if not examples:
+    texts, rng = teacher_texts(name, tokens, seed, cluster, progress, int8), random.Random(seed)
+    if not (examples := examples_of(texts, rng)):
         message = f"{name} wrote no whole sentence in {len(texts):,} texts; choose another, or give --data"
         raise InvalidRequest(message, "teacher")
     return examples
 
 
-def _cuts(text: str, rng: random.Random) -> list[Example]:
-    tried = (cut(text, rng) for _ in range(_TRIES))
-    return list({example.completion: example for example in tried if example}.values())[:_CUTS]
+def examples_of(texts: list[str], rng: random.Random) -> list[Example]:
+    counts = Counter(word for text in texts for word in set(_WORD.findall(text.lower())))
+    surprisals = {word: math.log((len(texts) + 1) / count) for word, count in counts.items()}
+    examples: list[Example] = []
+    for text in texts:
+        tried = filter(None, (cut(text, rng, surprisals) for _ in range(_TRIES)))
+        examples += [*{example.completion: example for example in tried}.values()][:_CUTS]
+    return examples
 
 
-def cut(text: str, rng: random.Random) -> Example | None:
+def cut(text: str, rng: random.Random, surprisals: dict[str, float]) -> Example | None:
     """None if the line has no prose that is long enough, and ends a sentence, after the place drawn."""
     starts = [gap.end() for stop in _STOP.finditer(text) if (gap := _START.match(text, stop.end()))]
     text = text[rng.choice([0, 0, *starts]) :]
@@ -74,53 +74,46 @@ def cut(text: str, rng: random.Random) -> Example | None:
     line = text[start:].partition("\n")[0]
     ends = (line[: stop.end()] for stop in _STOP.finditer(line))
     completion = next((it for it in ends if len(it.split()) >= least and check(it, _SENTENCES).satisfied), "")
-    terms = _terms(text[:start], completion, phrases=rng.random() < _PHRASES)
-    if not terms or _MARKUP.search(text[:start] + completion):
+    prompt, said = text[:start], _lemmas(completion)
+    terms = _terms(prompt, completion, phrases=rng.random() < _PHRASES)
+    terms = {term: at for term, at in terms.items() if all(said[it] == 1 for it in _lemmas(term))}
+    if not terms or said.total() - len(said) > _REPEATS or _MARKUP.search(prompt + completion):
         return None
-    # People ask for telling words, and those tend to be long.
-    keywords = sorted(terms, key=lambda term: -rng.random() * len(term) ** 0.5)[: rng.choice(_KEYWORDS)]
+
+    def weight(term: str) -> float:  # people ask for telling words, and those tend to be rare
+        return rng.random() * max(surprisals.get(word, 1) for word in term.lower().split()) ** 2
+
+    keywords = sorted(terms, key=weight, reverse=True)[: rng.choice(_KEYWORDS)]
+    if keywords and rng.random() >= _RUN_ON:
+        last = max(terms[keyword] for keyword in keywords)
+        completion = completion[: next(stop.end() for stop in _STOP.finditer(line) if stop.end() > last)]
+        if len(completion.split()) < least:
+            return None
     rng.shuffle(keywords)
     if rng.random() < _LEMMAS:  # as a request with `inflect` gives them
         keywords = [_lemma(word) for word in keywords]
-    return Example(keywords, text[:start], completion)
+    return Example(keywords, prompt, completion)
 
 
-def _terms(prompt: str, completion: str, phrases: bool) -> list[str]:
-    """The completion's content words, each once. With `phrases`, two neighbours make one term."""
-    terms, joins_at = list[str](), -1
+def _terms(prompt: str, completion: str, phrases: bool) -> dict[str, int]:
+    """The completion's content words, and where they start. With `phrases`, two neighbours make one term."""
+    terms, joins_at = dict[int, str](), -1
     for word in (it for it in _WORD.finditer(completion) if is_content(it[0])):
         before = (prompt + completion[: word.start()]).rstrip(' "“')
         stopped = any(stop.end() == len(before) for stop in _STOP.finditer(before))
         opens = word[0].istitle() and (stopped or before[-1:] in ("", "\n"))
         if phrases and word.start() == joins_at and completion[joins_at - 1] == " ":
-            terms[-1] += " " + word[0]
+            terms[max(terms)] += " " + word[0]
         else:
-            terms.append(word[0].lower() if opens else word[0])
+            terms[word.start()] = word[0].lower() if opens else word[0]
             joins_at = word.end() + 1
-    return list({term.lower(): term for term in terms}.values())
+    return {term: at for at, term in terms.items()}
+
+
+def _lemmas(text: str) -> Counter[str]:
+    """Of the content words."""
+    return Counter(_lemma(word) for word in _WORD.findall(text.lower()) if is_content(word))
 
 
 def _lemma(word: str) -> str:
     return min(sorted(forms_of(word) - {word}), key=len, default=word) if word.islower() else word
-
-
-def _texts(name: str, tokens: int, seed: int, cluster: Cluster, progress: Progress, int8: bool) -> list[str]:
-    """Each with its opening. The teacher goes out of scope here, before the student is trained."""
-    lm = load_language_model(teacher := store.find(name, "teacher"), cluster.device, "int8" if int8 else None)
-    # As a request has them. A chat model's start token would open a turn, and make them a speaker's name.
-    template, openings = template_of(teacher, lm), [lm.encode(text, False)[1] for text in OPENINGS]
-    prompts = [template.before(opening, []) for opening in openings] if template else openings
-    unread = len(prompts[0]) - len(lm.tokenize(OPENINGS[0]))  # any start token and template
-    cache = SampleCache(Sampler(lm, 0, _TEMPERATURE, _TOP_K), prompts, seed, cluster.size)
-
-    def report(drawn: int) -> None:
-        progress("sampling", min(drawn, tokens), tokens, "tokens")
-
-    mine: dict[int, list[str]] = {}
-    for at, batch in enumerate(draw_batches(cache, tokens, math.inf, cluster, report)[0]):
-        its = cache.prompts(number := cluster.rank + at * cluster.size)
-        rows = np.split(batch.tokens, batch.lengths.cumsum()[:-1])
-        whole = ([*its[row * len(its) // len(rows)][unread:], *drawn] for row, drawn in enumerate(rows))
-        mine[number] = [lm.vocabulary.spell(it).decode(errors="replace").strip() for it in whole]
-    gathered = {number: texts for part in cluster.gather(mine) for number, texts in part.items()}
-    return [text for number in sorted(gathered) for text in gathered[number]]
