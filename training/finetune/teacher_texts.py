@@ -61,6 +61,7 @@ def prompts_of(lm: LoadedModel, template: Template | None) -> list[tuple[list[in
     openings = [lm.tokenize(text) for text in OPENINGS]
     if lm.has_chat_template and not template and len(topics := _topics(lm)) >= _FEWEST_TOPICS:
         return [(_asked(lm, topic) + opening, opening) for topic, opening in zip(topics, cycle(openings))]
+    # As a request has them. A chat model's start token would open a turn, and make them a speaker's name.
     prompts = (lm.encode(text, False)[1] for text in OPENINGS)
     return [*zip((template.before(it, []) if template else it for it in prompts), openings, strict=True)]
 
