@@ -24,7 +24,7 @@ from .openings import OPENINGS
 _TEMPERATURE, _TOP_K = 0.75, 40
 # In place of a template's own system message, after which a model writes about being an assistant.
 _SYSTEM, _REQUEST = "Use plain sentences and simple words.", "Write about {}."
-_TOPIC = regex.compile(rb" [a-z]{4,}")
+_TOPIC = regex.compile(r" [a-z]{4,}")
 _FEWEST_TOPICS = 500  # fewer would make the texts alike
 
 
@@ -35,7 +35,8 @@ def teacher_texts(
     lm = load_language_model(teacher := store.find(name, "teacher"), cluster.device, "int8" if int8 else None)
     opened = prompts_of(lm, template_of(teacher, lm))
     # An unfinished sentence makes no example, so a text stops before it would begin one.
-    sampler = Sampler(lm, 0, _TEMPERATURE, _TOP_K, stops=_tokens_like(lm, regex.compile(rb"[.!?]")))
+    stops = [token for token, text in enumerate(lm.vocabulary.texts) if text in (".", "!", "?")]
+    sampler = Sampler(lm, 0, _TEMPERATURE, _TOP_K, stops)
     cache = SampleCache(sampler, [prompt for prompt, _ in opened], seed, cluster.size)
     openings = {tuple(prompt): opening for prompt, opening in opened}
 
@@ -67,7 +68,7 @@ def prompts_of(lm: LoadedModel, template: Template | None) -> list[tuple[list[in
 
 
 def _topics(lm: LoadedModel) -> list[str]:
-    words = (lm.vocabulary.spell([token]).decode().strip() for token in _tokens_like(lm, _TOPIC))
+    words = (text.strip() for text in lm.vocabulary.texts if _TOPIC.fullmatch(text))
     return [word for word in words if is_noun(word, None) and forms_of(word) == {word}]
 
 
@@ -77,7 +78,3 @@ def _asked(lm: LoadedModel, topic: str) -> list[int]:
         return lm.encode([Message("system", _SYSTEM), request], True, variables)[1]
     except InvalidRequest:  # some templates have no system role
         return lm.encode([request], True, variables)[1]
-
-
-def _tokens_like(lm: LoadedModel, pattern: "regex.Pattern[bytes]") -> list[int]:
-    return [token for token in range(len(lm.vocabulary)) if pattern.fullmatch(lm.vocabulary.spell([token]))]
