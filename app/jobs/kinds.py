@@ -19,10 +19,11 @@ from ...utils.settings import home
 from . import datasets
 
 DATA_FIELDS = ("dataset", "prompts", "test")  # which hold a data set's id
+Stages = dict[str, tuple[float, float]]  # where each begins and ends, as shares of the whole
 
 
 class Training(Fields):
-    STAGES: ClassVar[dict[str, tuple[float, float]]]  # where each begins and ends, as shares of the whole
+    STAGES: ClassVar[Stages]
 
     name: str
     model: str | None = None
@@ -38,6 +39,10 @@ class Training(Fields):
             if name in cls.model_fields and not isinstance(given.get(name), str | None):
                 raise InvalidRequest("must be a data set's id; POST /training/datasets gives one", name)
         return super().read(value, path)
+
+    @classmethod
+    def stages(cls, request: dict[str, Any]) -> Stages:
+        return cls.STAGES
 
     def flags(self) -> Flags:
         """Settled, so a request that gives them will not fail for its own sake."""
@@ -67,6 +72,7 @@ class Distill(Training):
     chat: bool | None = None
     dense: bool | None = None
     group_size: int | None = Field(None, ge=1, le=64)
+    int8: bool | None = None
 
     def flags(self) -> Distilling:
         return Distilling(**self._given(dataset="corpus", steps="passes")).settled()
@@ -87,13 +93,23 @@ class Finetune(_Descent):
     keywords: bool | None = None
     template: str | None = Field(None, max_length=1000)
     reranker: str | None = None
+    teacher: str | None = None
+    tokens: int | None = Field(None, ge=1, le=10**10)
+    bfloat16: bool | None = None
+    int8: bool | None = None
+
+    @classmethod
+    def stages(cls, request: dict[str, Any]) -> Stages:
+        return cls.STAGES if "dataset" in request else {"sampling": (0, 0.5), "training": (0.5, 1)}
 
     def flags(self) -> Tuning:
-        dataset = self._required_dataset()
-        if self.keywords and not datasets.find(dataset, "dataset")["keywords"]:
+        if not self.keywords:
+            self._required_dataset()
+        elif self.dataset is not None and not datasets.find(self.dataset, "dataset")["keywords"]:
             raise InvalidRequest("with keywords, every example needs 'concepts'", "dataset")
-        if self.reranker is not None:
-            store.find_installed(self.reranker, "reranker").writer("reranker")
+        for name, model in (("reranker", self.reranker), ("teacher", self.teacher)):
+            if model is not None:  # a client never names a path or a hub model
+                store.find_installed(model, name).writer(name)
         return Tuning(**self._given(dataset="data")).settled()
 
 

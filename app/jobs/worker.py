@@ -125,7 +125,7 @@ class _Reports:
             self.error = report["error"]
             return
         stage, metrics = report["stage"], report["metrics"]
-        first, last = KINDS[self._job.kind].STAGES.get(stage["name"], (0, 0))
+        first, last = KINDS[self._job.kind].stages(self._job.request).get(stage["name"], (0, 0))
         share = round(first + (last - first) * stage["done"] / max(stage["total"], 1), 4)
         progress = max(self._latest["progress"], min(share, 0.999))
         self._latest = {"progress": progress, "stage": stage, "metrics": self._latest["metrics"] | metrics}

@@ -49,7 +49,8 @@ _MEANINGS = {
 _TRAINING_MEANINGS = {
     "name": "The new model's.",
     "model": "The model to start from: an entry of /v1/models. Default: the first; for augment, DistilBERT.",
-    "dataset": "A data set's id. finetune and augment need one.",
+    "dataset": "A data set's id. augment needs one, and so does finetune without keywords.",
+    "teacher": "An installed model, which writes the examples if there is no dataset. Default: model.",
     "test": "A data set's id. Default: a tenth of dataset.",
     "rules": "The rules' text. Default: the paper's.",
     "related": "Pairs of related words, beside those of the worker's WordNet.",

@@ -29,6 +29,10 @@ from servers import refusal
         ("finetune", {"dataset": None}, 400, "dataset"),
         ("finetune", {"dataset": "/etc/hostname"}, 404, "dataset"),
         ("finetune", {"keywords": True}, 400, "dataset"),
+        ("finetune", {"teacher": "gpt2"}, 400, "teacher"),
+        ("finetune", {"dataset": None, "keywords": True, "teacher": "openai-community/gpt2"}, 404, "teacher"),
+        ("finetune", {"dataset": None, "keywords": True, "teacher": "/etc"}, 404, "teacher"),
+        ("finetune", {"full": True, "int8": True}, 400, "int8"),
         ("finetune", {"reranker": "openai-community/gpt2"}, 404, "reranker"),
     ],
 )

@@ -75,6 +75,21 @@ def test_upload_then_detoxify_then_generate(home, tiny_folder):
         assert server.process.wait(60) == 0 and has_ended(worker)
 
 
+def test_a_keyword_adapter_needs_no_upload(home, tiny_folder, run, tmp_path):
+    (corpus := tmp_path / "corpus.txt").write_text("\n".join(SENTENCES))
+    flags = ["--data", corpus, "--full", "--steps", 60, "--learning-rate", 0.01]
+    assert run("finetune", "-m", tiny_folder, "--name", "teacher", *flags)[0] == 0
+    with servers.command("--model", tiny_folder) as server:
+        fields = {"keywords": True, "teacher": "teacher", "tokens": 2000, "steps": 10**6}
+        id = start(server, "finetune", name="endless", **fields)
+        job = job_when(server, id, lambda job: step(job) and job["stage"]["name"] == "training")
+        assert 0.5 <= job["progress"] < 0.6  # sampling counts too
+        server.delete(f"/training/jobs/{id}")
+        job = job_when(server, start(server, "finetune", name="student", **fields | {"steps": 2}))
+    assert job["status"] == "succeeded", job
+    assert store.find("student").card.made_by[0]["data"]["sampled_from"] == "teacher"
+
+
 def test_a_job_outlives_kill_9_of_its_worker_and_of_the_server(home, tiny_folder, run, tmp_path):
     flags, variables = ("--model", tiny_folder), {"FOREWORD_CHECKPOINT_SECONDS": "0"}
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(SENTENCES))
