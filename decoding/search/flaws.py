@@ -5,12 +5,17 @@ from typing import Any
 import regex
 
 from ...constraints.tree import Constraint, conjuncts
+from ...utils.english import is_content
 from .endings import unclosed
 from .hypothesis import Hypothesis
 from .token_sets import TokenSets
 
 _ECHO, _OPENING, _LISTED, _NAMED, _BREAK, _UNCLOSED, _REPEAT = 6.0, 3.0, 3.0, 5.0, 5.0, 5.0, 1.0  # nats each
 _RUN = 5  # tokens that make a repeat
+# A model that was trained on keywords expects them again: "Friday is the deadline, so reply by Friday".
+# `repetition_penalty` would stop that, but it takes away a sentence's second "the" too.
+_REUSED, _NEAR = 3.0, 24  # nats for a content word that is said again within so many words
+_WORD = regex.compile(r"[\p{L}'’]{3,}")
 _MOST_KEYWORDS = 12  # more than these cannot help touching
 
 _TASK = r"\b(?:(?:your|this|my|the) answer|(?:words|sentences?|characters) long|uses? the words?|as an AI)\b"
@@ -26,8 +31,10 @@ _BREAKS = r"(?<!\n)\n"  # after one, a base model starts afresh with a caption, 
 
 
 class Flaws:
-    def __init__(self, constraint: Constraint, prompt: str, told: bool, chat: bool) -> None:
-        """In a `chat`, the `prompt` is what the user wrote."""
+    def __init__(
+        self, constraint: Constraint, prompt: str, told: bool, chat: bool, trained: bool = False
+    ) -> None:
+        """In a `chat`, the `prompt` is what the user wrote. A `trained` model has read the keywords."""
         in_json = [
             inner for part in conjuncts(constraint) if part.hints().json for inner in part.hints().holes
         ]
@@ -53,6 +60,7 @@ class Flaws:
         self._openings = (
             (new if in_json else ['"', "“", "'", "<<", "Here", "Title"]) + capitals if told else []
         )
+        self._shuns_reuse = trained and flowing
         self._before = "" if chat else prompt[-2:]
         # `Endings` closes quotes in the texts whose ending it plans.
         self._set_ending = any(part.role == "ending" for part in conjuncts(constraint))
@@ -68,7 +76,18 @@ class Flaws:
             return 0.0
         text, start = self._before + hypothesis.text, max(len(self._before) - 1, 0)
         found = sum(cost * len(pattern.findall(text, start)) for cost, pattern in self._patterns)
+        found += _REUSED * _reused(text[len(self._before) :]) if self._shuns_reuse else 0
         return found + (_UNCLOSED * unclosed(text) if self._set_ending and hypothesis.finish else 0)
+
+
+def _reused(text: str) -> int:
+    """A plural counts as its singular."""
+    last, count = dict[str, int](), 0
+    for at, word in enumerate(_WORD.findall(text.lower())):
+        if is_content(word):
+            stem = word.removesuffix("s")
+            count, last[stem] = count + (stem in last and at - last[stem] <= _NEAR), at
+    return count
 
 
 def loops(hypothesis: Hypothesis) -> float:

@@ -66,7 +66,7 @@ class Preferences:
         self._vocabulary = compiled.vocabulary
         self._holes = Holes(constraint if request.finish == "sentence" else All(), compiled)
         self.flaws = Flaws(
-            constraint if request.finish == "sentence" else All(), asked, told, chat is not None
+            constraint if request.finish == "sentence" else All(), asked, told, chat is not None, trained
         )
         self._shunned = self.flaws.first_tokens(token_sets(compiled.vocabulary))
         # A `strength` that the request or the model names is followed to the letter.

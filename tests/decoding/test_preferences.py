@@ -82,6 +82,21 @@ def test_flaws(text, chat, flawed):
     assert bool(flaws(Hypothesis(None, spelled=text.encode()))) == flawed
 
 
+@pytest.mark.parametrize(
+    ("text", "flawed"),
+    [
+        (" the dog and the cat were in the park, and they were wet.", False),
+        (" the dog saw two more dogs.", True),
+        (" Friday is near, so walk the dog by Friday.", True),
+        (" the dog ran," + " and" * 30 + " the dog sat.", False),
+    ],
+)
+def test_a_model_that_read_the_keywords_should_not_reuse_a_content_word(text, flawed):
+    trained, plain = (Flaws(include("dog"), "I know", False, False, it) for it in (True, False))
+    written = Hypothesis(None, spelled=text.encode())
+    assert bool(trained(written)) == flawed and not plain(written)
+
+
 def generation(logits_of, **fields):
     model = tiny.generator(["a", " b", " a", "."], logits_of)._model
     model.lm.has_chat_template, model.lm.encode = True, lambda *_: ("", [])

@@ -8,9 +8,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from ...logic import Given, Neuron
+from ...utils.english import is_content
 from .examples import Example
 from .relatedness import Relatedness
-from .words import is_content, words_of
+from .words import words_of
 
 Prediction = dict[str, Any]  # JSON, whose fields depend on the task
 

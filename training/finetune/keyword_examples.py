@@ -14,8 +14,9 @@ import regex
 
 from ...constraints import check, sentences
 from ...errors import InvalidRequest
+from ...utils.english import is_content
 from ...utils.progress import Progress
-from ..augment.words import forms_of, is_content
+from ..augment.words import forms_of
 from ..cluster import Cluster
 from .teacher_texts import teacher_texts
 
