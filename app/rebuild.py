@@ -24,7 +24,7 @@ def commands_of(model: store.StoredModel, commongen: Path) -> dict[str, list[str
     old = [words[words.index("--name") + 1] for words in recorded]
     new = [*(f"{model.name}-rebuilt-{number}" for number in range(1, len(old))), f"{model.name}-rebuilt"]
     changed = {name: str(commongen / name) for name in _COMMONGEN_FILES}
-    changed |= {path.name: str(path) for path in (RESULTS / model.name).glob("*.txt")}
+    changed |= {path.name: str(path) for path in (RESULTS / model.name).glob("*")}
     commands = {}
     for words, old_name, name in zip(recorded, old, new, strict=True):
         commands[name] = [changed.get(word, word) for word in words]
