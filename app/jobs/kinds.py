@@ -104,6 +104,8 @@ class Finetune(_Descent):
 
     def flags(self) -> Tuning:
         if not self.keywords:
+            if self.teacher is not None:
+                raise InvalidRequest("applies only with keywords, and without a dataset", "teacher")
             self._required_dataset()
         elif self.dataset is not None and not datasets.find(self.dataset, "dataset")["keywords"]:
             raise InvalidRequest("with keywords, every example needs 'concepts'", "dataset")

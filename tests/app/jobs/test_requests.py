@@ -29,7 +29,7 @@ from servers import refusal
         ("finetune", {"dataset": None}, 400, "dataset"),
         ("finetune", {"dataset": "/etc/hostname"}, 404, "dataset"),
         ("finetune", {"keywords": True}, 400, "dataset"),
-        ("finetune", {"teacher": "gpt2"}, 400, "teacher"),
+        ("finetune", {"dataset": None, "teacher": "gpt2"}, 400, "teacher"),
         ("finetune", {"dataset": None, "keywords": True, "teacher": "openai-community/gpt2"}, 404, "teacher"),
         ("finetune", {"dataset": None, "keywords": True, "teacher": "/etc"}, 404, "teacher"),
         ("finetune", {"full": True, "int8": True}, 400, "int8"),
